@@ -1,0 +1,1 @@
+"""Build PyTorch for ROCm with one command."""

@@ -1,0 +1,73 @@
+"""The command line: parse, call, print. Commands import their work lazily, so --help stays quick."""
+
+import sys
+from collections.abc import Sequence
+
+from builder.errors import RocmBuildError, UsageError, as_reported
+from builder.ui.output import error_document, output, survive_any_code_page
+
+_EMPTY_ANSWERS: dict[str, dict[str, object]] = {
+    **{name: {"wheels": [], "stages": []} for name in ("build", "resume", "rehearse", "status")},
+    **{name: {"checks": []} for name in ("doctor", "verify")},
+    "explain": {"findings": [], "first_error": None},
+}
+
+
+def _with_default_command(arguments: list[str]) -> list[str]:
+    is_option = not arguments or (
+        arguments[0].startswith("-") and arguments[0] not in ("--help", "-h", "--version")
+    )
+    return ["build", *arguments] if is_option else arguments
+
+
+def _log_traceback(error: BaseException) -> str:
+    import os
+    import tempfile
+    import traceback
+
+    from builder.host.secrets import Redactor
+
+    with tempfile.NamedTemporaryFile(
+        "w", encoding="utf-8", prefix="rocm-build-", suffix=".log", delete=False
+    ) as log:
+        log.write(Redactor(os.environ, sys.argv).text("".join(traceback.format_exception(error))))
+    return f" The traceback is in {log.name}"
+
+
+def _report(cause: BaseException) -> RocmBuildError:
+    import os
+
+    from builder.host.secrets import Redactor
+
+    error, redact = as_reported(cause), Redactor(os.environ, sys.argv).text
+    if not isinstance(cause, RocmBuildError | OSError | KeyboardInterrupt):
+        error.hint += _log_traceback(cause)
+    error.message, error.hint = redact(error.message), redact(error.hint)
+    print(f"\nerror: {error.message}\n{error.hint}".rstrip(), file=sys.stderr)
+    return error
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command line and returns its exit code."""
+    from builder.cli.app import app
+
+    words = _with_default_command(list(arguments))
+    output.as_json, output.has_answered = "--json" in words, False
+    try:
+        app(words, prog_name="rocm-build", windows_expand_args=False)
+    except SystemExit as ending:
+        if not ending.code:
+            return 0
+        error: RocmBuildError = UsageError("The command line was not understood.", "See --help.")
+        error.exit_code = ending.code if isinstance(ending.code, int) else 2
+    except (Exception, KeyboardInterrupt) as cause:
+        error = _report(cause)
+    else:
+        return 0
+    output.answer({"ok": False, **_EMPTY_ANSWERS.get(words[0], {}), "error": error_document(error)})
+    return error.exit_code
+
+
+def main() -> None:
+    survive_any_code_page()
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,90 @@
+"""status, patches and clean."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from builder.cli.options import DryRun, Json, Workspace
+from builder.errors import UsageError
+from builder.ui.output import output, size
+
+
+def status(workspace: Workspace = None, as_json: Json = False) -> None:
+    """Show each stage, and why it is stale."""
+    from builder.config.options import workspace_of
+    from builder.stages.pipeline import Pipeline
+    from builder.ui.plain import result_line
+    from builder.ui.summary import describe_plan, stage_documents
+
+    pipeline = Pipeline.last_in(workspace_of(workspace))
+    results = pipeline.preview()
+    describe_plan(pipeline)
+    output.say("\n".join(filter(None, [pipeline.build.state.warning, *map(result_line, results)])))
+    finished = all(result.status in ("cached", "skipped") for result in results[1:])
+    output.answer({"ok": True, "up_to_date": finished, "stages": stage_documents(results)})
+
+
+def patches(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[FIXUP]...", help="Explain only these.")
+    ] = None,
+    revert: Annotated[bool, typer.Option("--revert", help="Take their edits back.")] = False,
+    workspace: Workspace = None,
+    as_json: Json = False,
+) -> None:
+    """List the fixups and their state, or revert them."""
+    from builder.config.options import workspace_of
+    from builder.fixups.catalogue import find_fixup, known_fixups
+    from builder.stages.fixup_states import report_fixups, revert_fixups
+
+    fixups = [find_fixup(name) for name in names or known_fixups()]
+    reports = (revert_fixups if revert else report_fixups)(workspace_of(workspace), fixups)
+    fields = ("symptom", "cause", "applies", "action", "link")
+    for fixup, report in zip(fixups, reports, strict=True):
+        output.say(f"{report.id:<21} {report.state:<15} {report.detail}")
+        if names and not revert:
+            output.say("\n".join(f"  {field}: {getattr(fixup, field)}" for field in fields))
+    if revert:
+        output.say("The next build applies them again, unless the recipe lists them in disable_fixups.")
+    documents = [
+        {**vars(r), **f.model_dump(include=set(fields))} for f, r in zip(fixups, reports, strict=True)
+    ]
+    output.answer({"ok": True, "fixups": documents})
+
+
+def clean(
+    level: Annotated[
+        Literal["builds", "packages", "all"],
+        typer.Option(
+            case_sensitive=False,
+            help="builds: object files. packages: also venvs and downloads. all: also sources.",
+        ),
+    ] = "builds",
+    discard_edits: Annotated[
+        bool, typer.Option("--discard-edits", help="Delete sources that hold hand edits.")
+    ] = False,
+    workspace: Workspace = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Free disk space in the workspace."""
+    import contextlib
+
+    from builder.config.options import workspace_of
+    from builder.engine.workspace import is_workspace, occupy
+    from builder.host import files
+    from builder.stages.cleaning import refuse_to_lose_edits, removable
+
+    root = workspace_of(workspace)
+    if not is_workspace(root):
+        raise UsageError(f"{root} is not a rocm-build workspace. Nothing was deleted.", "Check --workspace.")
+    with contextlib.nullcontext() if dry_run else occupy(root):
+        if level == "all" and not discard_edits:
+            refuse_to_lose_edits(root)
+        sizes = {path: files.size_on_disk(path) for path in removable(root, level)}
+        for path, count in sizes.items():
+            output.say(f"{size(count):>10}  {path}")
+            if not dry_run:
+                files.remove(path)
+    output.say(f"{'Would free' if dry_run else 'Freed'} {size(sum(sizes.values()))}.")
+    output.answer({"ok": True, "removed": list(sizes), "bytes": sum(sizes.values()), "dry_run": dry_run})

@@ -1,0 +1,1 @@
+"""Recipes, GPU targets and the version table, resolved to one frozen plan."""

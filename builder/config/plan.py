@@ -1,0 +1,177 @@
+"""Resolves options, variables, recipe and defaults into the one frozen plan."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from builder.config import versions
+from builder.config.lock import LockFile, read_lock
+from builder.config.options import RECIPE_OPTIONS, Options, parse_duration, workspace_of
+from builder.config.recipe import Recipe, find_recipe, is_url, read_recipe, shipped_recipes
+from builder.config.schema import validate
+from builder.config.targets import Target, find_targets
+from builder.engine.fingerprint import short_id
+from builder.errors import UsageError
+from builder.host.process import WINDOWS
+from builder.host.python import Interpreter, find_interpreter
+
+COMPANIONS = ("vision", "audio")
+
+
+@dataclass(frozen=True)
+class Source:
+    origin: str
+    ref: str
+
+    @property
+    def is_local(self) -> bool:
+        return not is_url(self.origin) or self.origin.startswith("file:")
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    pairing: versions.Pairing
+    targets: tuple[Target, ...]
+    torch: Source
+    therock: Source
+    libuv: Source | None
+    """None when libuv is not built."""
+    libuv_root: Path | None
+    """The user's own libuv."""
+    rocm_version: str
+    index_url: str | None
+    python: Interpreter
+    flash_attention: bool
+    workspace: Path
+    output_dir: Path
+    log_dir: Path
+    given_lock: LockFile | None
+    update: bool
+    discard_edits: bool
+    from_stage: str | None
+    until_stage: str | None
+    time_limit: float | None
+    install_into: str | None
+    require_gpu: bool
+    notes: tuple[str, ...]
+
+    @property
+    def target_names(self) -> tuple[str, ...]:
+        return tuple(target.name for target in self.targets)
+
+    @property
+    def companions(self) -> tuple[str, ...]:
+        return tuple(name for name in COMPANIONS if getattr(self.recipe, name))
+
+    @property
+    def tree_name(self) -> str:
+        """Short, because Windows paths are; distinct for distinct refs."""
+        ref = self.torch.ref
+        if re.fullmatch(r"release/\d+\.\d+|nightly|main", ref):
+            return ref.removeprefix("release/")
+        return f"{re.sub(r'[^a-z0-9.]+', '-', ref.lower())[-10:].strip('-.')}-{short_id(ref, 6)}"
+
+    @property
+    def stamps_versions(self) -> bool:
+        return self.pairing.moving if self.recipe.version_stamp is None else self.recipe.version_stamp
+
+
+def _layered_recipe(options: Options, lock: LockFile | None) -> Recipe:
+    overrides = {name: options[name] for name in RECIPE_OPTIONS if name in options}
+    named = find_targets(validate(Recipe, overrides, "Bad option").target)
+    path = find_recipe(options["recipe"]) if "recipe" in options else None
+    if path is None and len(named) == 1:
+        path = shipped_recipes().get(named[0].name)
+    settings = {**(read_recipe(path) if path else {}), **(lock.settings() if lock else {}), **overrides}
+    return validate(Recipe, settings, "Bad option")
+
+
+def _check_targets(targets: tuple[Target, ...], ref: str) -> None:
+    series = versions.series_of(ref)
+    for target in targets:
+        if WINDOWS and not target.windows:
+            raise UsageError(f"ROCm has no Windows packages for {target.name}.", "Build it on Linux.")
+        if series in map(versions.series_of, target.excluded_from):
+            raise UsageError(f"torch {ref} does not support {target.name}.", "Choose another --torch.")
+
+
+def _flash_attention(wanted: bool | None, targets: tuple[Target, ...], ref: str) -> bool:
+    series = versions.series_of(ref)
+    firsts = [versions.series_of(target.flash_attention or "") for target in targets]
+    supported = any(first and first <= (series or first) for first in firsts)
+    hint = "Remove flash_attention from the recipe."
+    if wanted and not WINDOWS:
+        raise UsageError("On Linux flash attention needs Triton, which rocm-build does not build.", hint)
+    if wanted and not supported:
+        raise UsageError(f"Flash attention (aotriton) in torch {ref} supports none of these targets.", hint)
+    return WINDOWS and supported if wanted is None else wanted
+
+
+def _index_url(recipe: Recipe, pairing: versions.Pairing, targets: tuple[Target, ...]) -> str | None:
+    url = recipe.index_url or (None if recipe.find_links else pairing.index_url)
+    if url and not re.match(r"(https?|file):", url):
+        raise UsageError(f"The index '{url}' is neither a URL nor a folder.", "Check --index-url.")
+    if url is None or "{family}" not in url:
+        return url
+    families = {target.family for target in targets}
+    if len(families) != 1 or not (family := families.pop()):
+        raise UsageError(
+            "A per-family index serves one GPU family, and these targets do not share one.",
+            "Use a multi-arch index, or build the targets one at a time.",
+        )
+    return url.replace("{family}", family)
+
+
+def _choose_targets(recipe: Recipe, notes: list[str]) -> tuple[Target, ...]:
+    if targets := find_targets(recipe.target):
+        return targets
+    raise UsageError("No target was given.", "Pass one, such as --target gfx1150.")
+
+
+def _libuv_root(recipe: Recipe) -> Path | None:
+    root = recipe.libuv_root or os.environ.get("libuv_ROOT")  # noqa: SIM112 - CMake's spelling
+    return Path(root).absolute() if root and recipe.libuv is not False else None
+
+
+def resolve_plan(options: Options) -> Plan:
+    """Uses no network and writes nothing."""
+    lock = read_lock(Path(options["lock"])) if "lock" in options else None
+    if lock and options.get("update"):
+        raise UsageError("--lock pins the sources and --update moves them.", "Pass only one of the two.")
+    recipe = _layered_recipe(options, lock)
+    notes: list[str] = []
+    ref = versions.normalise_ref(recipe.torch)
+    pairing = versions.pairing_for(ref)
+    if ref not in pairing.refs:
+        notes.append(f"{ref} is not in the version table; it takes the defaults of {pairing.refs[0]}.")
+    targets = _choose_targets(recipe, notes)
+    _check_targets(targets, ref)
+    libuv_root = _libuv_root(recipe)
+    builds_libuv = (WINDOWS if recipe.libuv is None else recipe.libuv) and libuv_root is None
+    return Plan(
+        recipe=recipe,
+        pairing=pairing,
+        targets=targets,
+        torch=Source(recipe.torch_origin or pairing.torch_origin, ref),
+        therock=Source(recipe.therock, recipe.therock_ref or pairing.therock_ref),
+        libuv=Source(recipe.libuv_origin, recipe.libuv_ref) if builds_libuv else None,
+        libuv_root=libuv_root,
+        rocm_version=versions.rocm_specifier(recipe.rocm_version or pairing.rocm_version),
+        index_url=_index_url(recipe, pairing, targets),
+        python=find_interpreter(recipe.python),
+        flash_attention=_flash_attention(recipe.flash_attention, targets, ref),
+        workspace=workspace_of(options.get("workspace")),
+        output_dir=Path(options.get("output_dir", "wheelhouse")).absolute(),
+        log_dir=Path(options.get("log_dir", "logs")).absolute(),
+        given_lock=lock,
+        update=bool(options.get("update")),
+        discard_edits=bool(options.get("discard_edits")),
+        from_stage=options.get("from"),
+        until_stage=options.get("until"),
+        time_limit=parse_duration(options["time_limit"]) if "time_limit" in options else None,
+        install_into=options.get("install_into"),
+        require_gpu=bool(options.get("require_gpu")),
+        notes=tuple(notes),
+    )

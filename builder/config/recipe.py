@@ -1,0 +1,172 @@
+"""The recipe: every setting of a build that a file can hold."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+
+from builder.config.schema import Model, read_toml, validate
+from builder.errors import UsageError, did_you_mean
+from builder.resources import shipped_folder
+
+
+def _text(value: object) -> object:
+    if isinstance(value, float):
+        raise ValueError("put the value in quotes; as a number, 2.10 would be read as 2.1")
+    return value.strip() if isinstance(value, str) else value
+
+
+def _one_line(value: str) -> str:
+    if re.search(r"[\x00-\x1f]", value):
+        raise ValueError("holds a control character; write a path with a backslash in single quotes")
+    return value
+
+
+def _word(value: str) -> str:
+    if not value or value.startswith("-"):
+        raise ValueError("must not be empty or start with '-'")
+    return _one_line(value)
+
+
+def _ref(value: str) -> str:
+    if re.search(r"[\s~^:?*\[]|\.\.", value) or value.startswith("+"):
+        raise ValueError(f"'{value}' is not a branch, tag or commit")
+    return value
+
+
+def _variable(value: object) -> object:
+    return str(int(value)) if isinstance(value, int) else _text(value)
+
+
+Text = Annotated[str, BeforeValidator(_text), AfterValidator(_word)]
+Ref = Annotated[Text, AfterValidator(_ref)]
+Texts = Annotated[
+    tuple[Text, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+Variable = Annotated[str, BeforeValidator(_variable), AfterValidator(_one_line)]
+
+# TheRock or the tool would overwrite these, so setting them here would silently do nothing.
+_RESERVED_VARIABLES = {
+    "PYTORCH_ROCM_ARCH": "target",
+    "USE_FLASH_ATTENTION": "flash_attention",
+    "USE_MEM_EFF_ATTENTION": "flash_attention",
+    "MAX_JOBS": "jobs",
+    "LIBUV_ROOT": "libuv_root",
+}
+
+
+class Recipe(Model):
+    format: Literal[1] = 1
+    target: Texts = ()
+    torch: Ref | None = None
+    torch_origin: Text | None = None
+    therock: Text = "https://github.com/ROCm/TheRock.git"
+    therock_ref: Ref | None = None
+    rocm_version: Text | None = None
+    index_url: Text | None = None
+    find_links: Text | None = None
+    pypi_url: Text | None = None
+    python: Text | None = None
+    msvc_toolset: Text | None = None
+    jobs: Annotated[int, Field(ge=1)] | None = None
+    flash_attention: bool | None = None
+    vision: bool = True
+    vision_origin: Text | None = None
+    vision_ref: Ref | None = None
+    audio: bool = True
+    audio_origin: Text | None = None
+    audio_ref: Ref | None = None
+    libuv: bool | None = None
+    libuv_origin: Text = "https://github.com/libuv/libuv.git"
+    libuv_ref: Ref = "v1.47.0"
+    libuv_root: Text | None = None
+    ninja: Text | None = None
+    license_id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9.+() -]*$")] = "NOASSERTION"
+    disable_fixups: Texts = ()
+    canary: bool = True
+    version_stamp: bool | None = None
+    runtime_packages: Texts = (
+        "filelock",
+        "fsspec",
+        "jinja2",
+        "networkx",
+        "numpy",
+        "pillow",
+        "sympy",
+        "typing-extensions",
+    )
+    smoke_checks: Texts | None = None
+    smoke_scripts: Texts = ()
+    use_gpu: bool = True
+    stand_in: bool = False
+    env: dict[str, Variable] = Field(default_factory=dict)
+
+    @field_validator("env")
+    @classmethod
+    def _check_names(cls, variables: dict[str, str]) -> dict[str, str]:
+        for name in variables:
+            if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+                raise ValueError(f"'{name}' is not a variable name")
+            if key := _RESERVED_VARIABLES.get(name.upper()):
+                raise ValueError(f"set the recipe key '{key}' in place of {name}")
+            if name in cls.model_fields:
+                raise ValueError(f"'{name}' is a recipe key; move it above the [env] line")
+        return variables
+
+
+_ALWAYS_PATHS = ("libuv_root", "ninja", "smoke_scripts")
+_PATHS_OR_URLS = ("therock", "torch_origin", "vision_origin", "audio_origin", "libuv_origin", "find_links")
+_INDEXES = ("index_url", "pypi_url")
+
+
+def is_url(location: str) -> bool:
+    """Also git's `host:path` form; a drive letter is not a host."""
+    return bool(re.match(r"[\w.@+-]{2,}:", location))
+
+
+def anchor_paths(settings: dict[str, Any], base: Path) -> dict[str, Any]:
+    """Makes relative paths absolute, because children run in other folders."""
+
+    def anchored(key: str, value: object) -> object:
+        if isinstance(value, list | tuple):
+            return [anchored(key, item) for item in value]
+        if not isinstance(value, str) or not value or value.startswith("-") or is_url(value):
+            return value
+        path = Path(os.path.normpath(base / Path(value).expanduser()))
+        if key in _INDEXES and path.is_dir():
+            return path.as_uri()
+        is_path = key in _ALWAYS_PATHS + _PATHS_OR_URLS or (
+            key == "python" and re.search(r"[/\\]|^\.", value)
+        )
+        return str(path) if is_path else value
+
+    return {key: anchored(key, value) for key, value in settings.items()}
+
+
+def shipped_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(shipped_folder("recipes").glob("*.toml"))}
+
+
+def find_recipe(wanted: str) -> Path:
+    for path in (Path(wanted).expanduser(), Path(wanted + ".toml")):
+        if path.is_file():
+            return path.absolute()
+    if shipped := shipped_recipes().get(wanted.lower().removesuffix(".toml")):
+        return shipped
+    raise UsageError(
+        f"There is no recipe or file called '{wanted}'.",
+        f"{did_you_mean(wanted, shipped_recipes())}Shipped recipes: {', '.join(shipped_recipes())}.",
+    )
+
+
+def read_recipe(path: Path) -> dict[str, Any]:
+    """The keys that the file sets, validated."""
+    settings = {}
+    for key, value in read_toml(path).items():
+        if (name := key.lower().replace("-", "_")) in settings:
+            raise UsageError(f"{path} sets '{name}' twice.", "Remove one of them.")
+        settings[name] = value
+    recipe = validate(Recipe, settings, path, "docs/recipes.md lists every key.")
+    return anchor_paths(recipe.model_dump(exclude_unset=True), path.parent)

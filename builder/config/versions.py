@@ -1,0 +1,60 @@
+"""Which TheRock revision, SDK and index go with a torch ref."""
+
+import functools
+import re
+from pathlib import Path
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from builder.config.schema import Model, load_rows
+from builder.errors import UsageError
+
+Series = tuple[int, int]
+
+
+class Pairing(Model):
+    refs: tuple[str, ...]
+    torch_origin: str
+    therock_ref: str
+    rocm_version: str
+    index_url: str
+    pythons: str
+    constraints: tuple[str, ...] = ()
+    moving: bool = False
+
+
+@functools.cache
+def pairings() -> tuple[Pairing, ...]:
+    return load_rows(Pairing, Path(__file__).with_suffix(".toml"))
+
+
+def normalise_ref(ref: str | None) -> str:
+    if ref is None:
+        return pairings()[0].refs[0]
+    if release := re.fullmatch(r"(?:release[/\\])?(\d+\.\d+)", ref, re.IGNORECASE):
+        return f"release/{release[1]}"
+    return ref.lower() if ref.lower() in pairings()[-1].refs else ref
+
+
+def series_of(ref: str) -> Series | None:
+    found = re.search(r"(?<![\d.])(\d)\.(\d+)", ref)
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def pairing_for(ref: str) -> Pairing:
+    """A ref outside the table goes with the nearest release; one that names no version, with the newest."""
+    if listed := next((row for row in pairings() if ref in row.refs), None):
+        return listed
+    releases = [row for row in pairings() if not row.moving]
+    series = series_of(ref)
+    covering = [row for row in releases if series and series <= (series_of(row.refs[-1]) or series)]
+    return covering[0] if covering else releases[-1]
+
+
+def rocm_specifier(wanted: str) -> str:
+    """`7.14.0` means exactly that version; `10` and `10.x` mean the newest of the series."""
+    text = re.sub(r"^(\d+)(\.[xX])?$", r"\1.*", wanted).replace(".x", ".*")
+    try:
+        return str(SpecifierSet(f"=={text}" if text[:1].isdigit() else text))
+    except InvalidSpecifier as error:
+        raise UsageError(f"'{wanted}' is not a ROCm version.", "Write it like 7.14.0 or '>=10.1'.") from error

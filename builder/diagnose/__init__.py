@@ -1,0 +1,1 @@
+"""Checks the machine before a build, and explains a failure after one."""

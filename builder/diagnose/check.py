@@ -1,0 +1,26 @@
+"""One finding about a machine, a wheel or an installed torch."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+CheckStatus = Literal["pass", "warn", "fail", "not-run"]
+
+
+@dataclass(frozen=True)
+class Check:
+    id: str
+    status: CheckStatus
+    detail: str
+    fix: str = ""
+
+
+def failures(checks: Iterable[Check]) -> list[Check]:
+    return [check for check in checks if check.status == "fail"]
+
+
+def describe_failures(checks: Iterable[Check]) -> tuple[str, str]:
+    """A message and a hint for an error."""
+    failed = failures(checks)
+    fixes = dict.fromkeys(check.fix for check in failed if check.fix)
+    return "\n".join(f"{check.id}: {check.detail}" for check in failed), "\n".join(fixes)

@@ -1,0 +1,138 @@
+"""A running stage's handle: its log, its children, and the signal to stop."""
+
+import os
+import re
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import BinaryIO, TypeVar
+
+from builder.engine.events import Listener, Notice, Output
+from builder.errors import CommandError, StoppedError
+from builder.host.process import Changes, Command, variable_key
+from builder.host.secrets import MASK, Redactor, is_secret_name
+from builder.host.text import decode_output
+
+T = TypeVar("T")
+_LONGEST_HELD_LINE = 1 << 16
+_REMEMBERED_BYTES = 4 << 20
+# Printed by code that a fixup inserted.
+_OUR_WARNING = re.compile(rb"rocm-build: warning: (.*)")
+_NETWORK_PAUSES = (1.0, 3.0)
+
+
+class Stop:
+    """Set once, from a signal handler or a timer; running stages notice within a moment."""
+
+    def __init__(self) -> None:
+        self.error: StoppedError | None = None
+
+    def request(self, error: StoppedError) -> None:
+        self.error = self.error or error
+
+    def check(self) -> None:
+        if self.error:
+            raise self.error
+
+
+def describe_changes(changes: Changes) -> list[str]:
+    lines = []
+    for name, value in sorted(changes.items()):
+        inherited = os.environ.get(variable_key(name))
+        if value == inherited:
+            continue
+        if value is None:
+            lines.append(f"unset {name}")
+        else:
+            hidden = is_secret_name(name)
+            lines.append(f"set {name}={MASK if hidden else value}")
+    return lines
+
+
+class Activity:
+    def __init__(
+        self, stage: str, log: BinaryIO, emit: Listener, stop: Stop, redactor: Redactor, jobs: int = 1
+    ) -> None:
+        self.stage = stage
+        self.jobs = jobs
+        self._log = log
+        self._emit = emit
+        self._stop = stop
+        self._redactor = redactor
+        self._guard = threading.Lock()
+        self._logged_changes: set[str] = set()
+
+    def _write(self, data: bytes) -> bytes:
+        data = self._redactor.raw(data)
+        with self._guard:
+            self._log.write(data)
+            self._log.flush()
+        return data
+
+    def log(self, message: str) -> None:
+        self._write(f"[rocm-build] {message}\n".encode(errors="replace"))
+
+    def notice(self, message: str) -> None:
+        """Something the user should see even when all goes well."""
+        self.log(message)
+        self._emit(Notice(self.stage, self._redactor.text(message)))
+
+    def check(self) -> None:
+        self._stop.check()
+
+    def execute(self, command: Command) -> None:
+        self.check()
+        for line in describe_changes(command.changes):
+            if line not in self._logged_changes:
+                self._logged_changes.add(line)
+                self.log(line)
+        self.log(f"$ {command}")
+        held = bytearray()
+        recent: deque[bytes] = deque()
+        recent_size = 0
+
+        def release(count: int) -> None:
+            nonlocal recent_size
+            data = self._write(bytes(held[:count]))
+            del held[:count]
+            recent.append(data)
+            recent_size += len(data)
+            while recent_size > _REMEMBERED_BYTES:
+                recent_size -= len(recent.popleft())
+            self._emit(Output(self.stage, data))
+            for warning in _OUR_WARNING.findall(data):
+                self._emit(Notice(self.stage, decode_output(warning).strip()))
+
+        def on_output(chunk: bytes) -> None:
+            # Whole lines only, so that a secret is never split between two writes.
+            held.extend(chunk)
+            complete = max(held.rfind(b"\n"), held.rfind(b"\r")) + 1
+            if complete or len(held) > _LONGEST_HELD_LINE:
+                release(complete or held.rfind(b" ") + 1 or len(held))
+
+        try:
+            code = command.stream(on_output, self.check)
+        finally:
+            if held:
+                held.extend(b"\n")
+                release(len(held))
+        if code != 0:
+            self.check()
+            raise CommandError(
+                f"{command.label} exited with code {code}.",
+                "Mend the cause, then run the same command again; finished work is kept.",
+                output=decode_output(b"".join(recent)),
+            )
+
+    def retrying(self, network_step: Callable[[], T]) -> T:
+        for pause in _NETWORK_PAUSES:
+            try:
+                return network_step()
+            except CommandError as error:
+                self.notice(f"{error.message} Trying again in {pause:g} s.")
+            resume_at = time.monotonic() + pause
+            while time.monotonic() < resume_at:
+                self.check()
+                time.sleep(0.05)
+        return network_step()

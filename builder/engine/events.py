@@ -1,0 +1,43 @@
+"""What the engine tells its views. Listeners are called one at a time, from any thread."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from builder.errors import RocmBuildError
+
+Status = Literal["ran", "cached", "skipped", "failed", "pending"]
+
+
+@dataclass(frozen=True)
+class Started:
+    stage: str
+    reason: str
+    last_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    stage: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Notice:
+    stage: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Result:
+    stage: str
+    status: Status
+    reason: str
+    seconds: float = 0.0
+    log: Path | None = None
+    error: RocmBuildError | None = None
+
+
+Event = Started | Output | Notice | Result
+Listener = Callable[[Event], None]

@@ -1,0 +1,55 @@
+"""The folder that the tool owns: marked as ours, and used by one run at a time."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from builder.errors import BusyError, UsageError
+from builder.host.documents import read_note, write_document
+
+MARKER = ".rocm-build-workspace"
+_HARMLESS = {"lost+found", "desktop.ini", "System Volume Information", "$RECYCLE.BIN"}
+
+
+def is_workspace(root: Path) -> bool:
+    read_note(root / MARKER)  # refuses a newer format
+    return (root / MARKER).is_file()
+
+
+def check_usable(root: Path) -> None:
+    if is_workspace(root) or not root.exists():
+        return
+    if not root.is_dir():
+        raise UsageError(f"The workspace {root} is a file.", "Pass --workspace with a new or empty folder.")
+    if any(not entry.name.startswith(MARKER) and entry.name not in _HARMLESS for entry in root.iterdir()):
+        raise UsageError(
+            f"{root} holds other files and is not a rocm-build workspace. Nothing in it was changed.",
+            "Pass --workspace with a new or empty folder.",
+        )
+
+
+@contextlib.contextmanager
+def occupy(root: Path) -> Iterator[None]:
+    """Claims a new folder, and holds an OS lock that a crash releases."""
+    import filelock
+
+    check_usable(root)
+    lock = filelock.FileLock(root / f"{MARKER}.lock")
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0.5)
+    except filelock.Timeout as error:
+        raise BusyError(
+            f"Another rocm-build (process {read_note(root / MARKER).get('process', '?')}) is using {root}.",
+            "Wait for it to end, or pass another --workspace.",
+        ) from error
+    except OSError as error:
+        raise UsageError(
+            f"The workspace {root} cannot be written: {error.strerror}.", "Pass another --workspace."
+        ) from error
+    try:
+        write_document(root / MARKER, {"process": os.getpid()})
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,1 @@
+"""Loads patches/, and applies, reports and reverts them."""

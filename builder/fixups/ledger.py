@@ -1,0 +1,188 @@
+"""Applies, reports and reverts the fixups of one source tree, and remembers what it did."""
+
+import re
+import threading
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from builder.fixups.catalogue import Edit, Fixup, known_fixups
+from builder.fixups.edits import State, TextFile, fill, plan_edit
+from builder.host import files
+from builder.host.documents import read_note, write_document
+
+_WRITING = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Report:
+    id: str
+    state: State
+    detail: str
+
+
+@dataclass(frozen=True)
+class Ledger:
+    folder: Path
+    roots: Mapping[str, Sequence[Path]]
+    """The folders that each kind of edit looks in; all lie below `folder`."""
+    values: Mapping[str, str] = field(default_factory=dict)
+    disabled: Collection[str] = ()
+
+    @property
+    def _path(self) -> Path:
+        return self.folder / "fixups.json"
+
+    def _entries(self) -> dict[str, Any]:
+        entries: dict[str, Any] = read_note(self._path).get("fixups", {})
+        return entries
+
+    def _record(self, fixup: Fixup, **facts: object) -> None:
+        with _WRITING:
+            entries = self._entries()
+            entries[fixup.id] = {**entries.get(fixup.id, {}), **facts}
+            write_document(self._path, {"fixups": entries})
+
+    def enabled(self) -> list[Fixup]:
+        return [fixup for fixup in known_fixups().values() if fixup.id not in self.disabled]
+
+    def in_force(self) -> list[Fixup]:
+        """Every prevention, and the repairs that a failure has called for."""
+        entries = self._entries()
+        return [fixup for fixup in self.enabled() if fixup.trigger is None or fixup.id in entries]
+
+    def _targets(self, fixup: Fixup) -> Iterator[tuple[Edit, Path, str]]:
+        for edit in fixup.edits:
+            for root in self.roots.get(edit.root, ()):
+                for path in sorted(root.glob(edit.files)):
+                    yield edit, path, path.relative_to(self.folder).as_posix()
+
+    def _file_states(self, fixup: Fixup) -> dict[str, State]:
+        made = self._entries().get(fixup.id, {}).get("edits", {})
+        states = {}
+        for edit, path, key in self._targets(fixup):
+            file = TextFile.read(path)
+            state, _ = plan_edit(edit, file, self.values)
+            ours = any(new in file.normalised for _, new in made.get(key, ()))
+            states[key] = State.APPLIED if state is State.ALREADY_FIXED and ours else state
+        return states
+
+    def report(self, fixup: Fixup) -> Report:
+        states = self._file_states(fixup)
+        if fixup.id in self.disabled and State.APPLIED not in states.values():
+            return Report(fixup.id, State.NOT_APPLICABLE, "turned off in the recipe")
+        if fixup.trigger and fixup.id not in self._entries():
+            return Report(fixup.id, State.NOT_APPLICABLE, "no failure has called for it")
+        if fixup.trigger and State.DRIFTED not in states.values() and (fixup.cmake or fixup.overlay):
+            edited = [key for key, state in states.items() if state is State.APPLIED]
+            return Report(fixup.id, State.APPLIED, ", ".join(edited) or "through the build's environment")
+        for state in State:
+            if (
+                keys := [key for key in states if states[key] is state]
+            ) and state is not State.NOT_APPLICABLE:
+                return Report(fixup.id, state, ", ".join(keys))
+        settings = [f"{name}={value}" for name, value in self._variables(fixup).items()]
+        if first := fill(fixup.first_on_path or "", self.values):
+            settings.append(f"{first} leads PATH")
+        return Report(
+            fixup.id,
+            State.APPLIED if settings else State.NOT_APPLICABLE,
+            ", ".join(settings) or "nothing to change",
+        )
+
+    def reports(self) -> list[Report]:
+        return [self.report(fixup) for fixup in known_fixups().values()]
+
+    def apply_edits(self, fixup: Fixup) -> bool:
+        """True when a file changed. The entry is written first, so a crash leaves nothing unrecorded."""
+        changed = False
+        for edit, path, key in self._targets(fixup):
+            file = TextFile.read(path)
+            if replacements := plan_edit(edit, file, self.values)[1]:
+                made = self._entries().get(fixup.id, {}).get("edits", {})
+                earlier = [pair for pair in made.get(key, ()) if pair[1] in file.normalised]
+                self._record(
+                    fixup, edits={**made, key: [*earlier, *replacements]}, values=self._values_used(fixup)
+                )
+                file.replaced(replacements).write()
+                changed = True
+        return changed
+
+    def _values_used(self, fixup: Fixup) -> list[str | None]:
+        return [fill(edit.replace, self.values) for edit in fixup.edits]
+
+    def sync_sources(self) -> None:
+        """Makes the source edits match the recipe."""
+        for fixup in known_fixups().values():
+            entry = self._entries().get(fixup.id)
+            if fixup.trigger is None:
+                if entry and (fixup.id in self.disabled or entry.get("values") != self._values_used(fixup)):
+                    self.revert(fixup)
+                if fixup.id not in self.disabled:
+                    self.apply_edits(fixup)
+
+    def repair(self, output: str) -> Iterator[tuple[Fixup, str]]:
+        """Applies the next remedy that a failure's output calls for, each time it is advanced."""
+        flowing = re.sub(r"\s+", " ", output)
+        for fixup in self.enabled():
+            if fixup.trigger and fixup.trigger.search(flowing):
+                if fixup.overlay and fixup.id not in self._entries():
+                    self._record(fixup)
+                    yield fixup, "an overlay header"
+                elif self.apply_edits(fixup):
+                    yield fixup, "an edit"
+
+    def revert(self, fixup: Fixup) -> Report:
+        """Takes back our own lines only, so other edits to the same file stay."""
+        entry = self._entries().get(fixup.id)
+        if entry is None:
+            return Report(fixup.id, State.NOT_APPLICABLE, "it has changed no file")
+        for key, replacements in entry.get("edits", {}).items():
+            if (self.folder / key).is_file():
+                file = TextFile.read(self.folder / key)
+                restored = file.replaced([(new, old) for old, new in replacements])
+                if restored.text != file.text:
+                    restored.write()
+        drifted = [key for key, state in self._file_states(fixup).items() if state is State.DRIFTED]
+        with _WRITING:
+            write_document(
+                self._path, {"fixups": {k: v for k, v in self._entries().items() if k != fixup.id}}
+            )
+        if drifted:
+            return Report(
+                fixup.id, State.DRIFTED, f"our lines were changed in {', '.join(drifted)}; left as they are"
+            )
+        return Report(fixup.id, State.NOT_APPLIED, "reverted")
+
+    def _variables(self, fixup: Fixup) -> dict[str, str]:
+        filled = {name: fill(template, self.values) for name, template in fixup.environment.items()}
+        return {name: value for name, value in filled.items() if value is not None}
+
+    def variables(self) -> dict[str, str]:
+        return {name: value for fixup in self.in_force() for name, value in self._variables(fixup).items()}
+
+    def leading_folders(self) -> list[Path]:
+        return [
+            Path(path) for fixup in self.in_force() if (path := fill(fixup.first_on_path or "", self.values))
+        ]
+
+    def support_variables(self, inherited: Mapping[str, str], separator: str) -> dict[str, str]:
+        """Points the build at the overlay and the toolchain file, keeping the user's own."""
+        variables = {}
+        if any(fixup.overlay for fixup in self.in_force()):
+            folders = [str(self.folder / "overlay"), inherited.get("CPLUS_INCLUDE_PATH")]
+            variables["CPLUS_INCLUDE_PATH"] = separator.join(filter(None, folders))
+        if any(fixup.cmake for fixup in self.in_force()):
+            variables["CMAKE_TOOLCHAIN_FILE"] = (self.folder / "repairs.cmake").as_posix()
+            if users := inherited.get("CMAKE_TOOLCHAIN_FILE"):
+                variables["_ROCM_BUILD_USER_TOOLCHAIN"] = users
+        return variables
+
+    def write_support_files(self) -> None:
+        for fixup in self.in_force():
+            for name, content in fixup.overlay.items():
+                files.write_if_changed(self.folder / "overlay" / name, content)
+        if lines := [fixup.cmake for fixup in self.in_force() if fixup.cmake]:
+            users = 'if(DEFINED ENV{_ROCM_BUILD_USER_TOOLCHAIN})\n  include("$ENV{_ROCM_BUILD_USER_TOOLCHAIN}")\nendif()\n'
+            files.write_if_changed(self.folder / "repairs.cmake", "".join([users, *lines]))

@@ -1,0 +1,72 @@
+"""The controlled environment that every child gets."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from builder.host.secrets import without_credentials
+
+# Each of these points a child at some other Python, repository, install folder or ROCm.
+_MISLEADING = re.compile(
+    r"PYTHON(HOME|PATH|STARTUP|USERBASE|SAFEPATH|WARNINGS|IOENCODING)|VIRTUAL_ENV|CONDA_(PREFIX.*|DEFAULT_ENV)"
+    r"|PIP_(TARGET|PREFIX|ROOT|PYTHON|REQUIRE_VIRTUALENV|REQUIRE_HASHES|NO_DEPS)"
+    r"|GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR|NAMESPACE)"
+    r"|HIP_(PATH.*|CLANG_PATH|DEVICE_LIB_PATH|ROOT_DIR|PLATFORM)|HIPCXX|ROCM_(PATH|HOME|ROOT)|LLVM_PATH"
+    r"|PYTORCH_ROCM_ARCH|CMAKE_GENERATOR.*|CMAKE_PREFIX_PATH|LIBUV_ROOT|MSYSTEM",
+    re.IGNORECASE,
+)
+_BUILD_VARIABLE = re.compile(
+    r"USE_\w+|BUILD_(TEST|BINARY|CAFFE2|FUNCTORCH|SHARED_LIBS|CUSTOM_PROTOBUF)|CC|CXX|(C|CXX|CPP|LD|HIP)FLAGS"
+    r"|CMAKE_(?!BUILD_PARALLEL_LEVEL)\w+|HIPCC_\w+|DEBUG|REL_WITH_DEB_INFO|BLAS"
+)
+
+
+def base_changes() -> dict[str, str | None]:
+    changes: dict[str, str | None] = {name: None for name in os.environ if _MISLEADING.fullmatch(name)}
+    changes.update(PYTHONUNBUFFERED="1", PIP_DISABLE_PIP_VERSION_CHECK="1", PIP_NO_INPUT="1", PIP_USER="0")
+    return changes
+
+
+def inherited_build_variables() -> dict[str, str]:
+    """What the user's shell says about how to compile."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if _BUILD_VARIABLE.fullmatch(name) and not _MISLEADING.fullmatch(name)
+    }
+
+
+def search_path(leading: Iterable[Path], inherited: str) -> str:
+    folders = [*map(str, leading), *inherited.split(os.pathsep)]
+    unique: dict[str, str] = {}
+    for folder in filter(None, folders):
+        unique.setdefault(os.path.normcase(folder).rstrip("\\/"), folder)
+    return os.pathsep.join(unique.values())
+
+
+def git_changes(origins: Iterable[str] = (), *, allow_local: bool = False) -> dict[str, str]:
+    """Git settings through variables, so that no configuration file changes."""
+    settings = [("core.longpaths", "true"), ("gc.auto", "0"), ("maintenance.auto", "false")]
+    settings += [("http.lowSpeedLimit", "1000"), ("http.lowSpeedTime", "120")]
+    if allow_local:
+        settings.append(("protocol.file.allow", "always"))
+    for origin in origins:
+        # Commands name the bare URL, so the password stays out of .git/config.
+        if (bare := without_credentials(origin)) != origin:
+            settings.append((f"url.{origin}.insteadOf", bare))
+    changes = {"GIT_TERMINAL_PROMPT": "0", **git_settings(settings)}
+    for role in ("AUTHOR", "COMMITTER"):
+        changes |= {f"GIT_{role}_NAME": "rocm-build", f"GIT_{role}_EMAIL": "rocm-build@localhost"}
+    return changes
+
+
+def git_settings(settings: Iterable[tuple[str, str]]) -> Mapping[str, str]:
+    """Appends to any settings that the user already passes this way."""
+    existing = os.environ.get("GIT_CONFIG_COUNT", "")
+    count = int(existing) if existing.isdecimal() else 0
+    changes: dict[str, str] = {}
+    for key, value in settings:
+        changes |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value}
+        count += 1
+    return {**changes, "GIT_CONFIG_COUNT": str(count)}

@@ -1,0 +1,52 @@
+"""Short git queries, and repair of what a killed git leaves behind."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from builder.host import files
+from builder.host.process import Changes, Command
+
+
+@dataclass(frozen=True)
+class Repository:
+    folder: Path
+    changes: Changes
+
+    def command(self, *arguments: str | Path) -> Command:
+        # The ceiling stops a broken repository from being taken for the one around it.
+        own = {
+            "GIT_CEILING_DIRECTORIES": str(self.folder.parent),
+            "GIT_LITERAL_PATHSPECS": "1",
+            "GIT_OPTIONAL_LOCKS": "0",
+        }
+        return Command(["git", *arguments], self.folder, {**self.changes, **own})
+
+    def git(self, *arguments: str | Path, paths: list[str] | None = None) -> str:
+        """`paths` go through standard input, as there can be more than a command line holds."""
+        stdin = "".join(f"{path}\0" for path in paths or ()).encode(errors="surrogateescape")
+        return self.command(*arguments).output(stdin=stdin).decode(errors="surrogateescape").rstrip("\n")
+
+    def names(self, *arguments: str) -> list[str]:
+        return [name for name in self.git(*arguments).split("\0") if name]
+
+    def commit_of(self, revision: str) -> str | None:
+        result = self.command("rev-parse", "--verify", "--quiet", f"{revision}^{{commit}}").capture()
+        return result.text if result.returncode == 0 else None
+
+    @property
+    def git_dir(self) -> Path:
+        link = self.folder / ".git"
+        if not link.is_file():
+            return link
+        return Path(
+            os.path.normpath(self.folder / link.read_text(encoding="utf-8").removeprefix("gitdir:").strip())
+        )
+
+    def remove_stale_locks(self) -> None:
+        """Safe while the workspace is ours: no git of another run can be alive."""
+        for folder, subfolders, names in os.walk(self.git_dir):
+            subfolders[:] = [name for name in subfolders if name != "objects"]
+            for name in names:
+                if name.endswith(".lock"):
+                    files.remove(Path(folder, name))

@@ -1,0 +1,38 @@
+"""What this machine can carry, and where the tool keeps its work."""
+
+import os
+import shutil
+from pathlib import Path
+
+from builder.host.process import WINDOWS
+
+GIB = 1 << 30
+_MEMORY_PER_JOB = 2 * GIB
+
+
+def available_memory() -> int:
+    import psutil
+
+    return int(psutil.virtual_memory().available)
+
+
+def default_jobs() -> int:
+    """One compiler per core, as far as memory allows: a HIP compile can take 2 GB."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min(cores, available_memory() // _MEMORY_PER_JOB))
+
+
+def nearest_existing(path: Path) -> Path:
+    return next((folder for folder in [path, *path.parents] if folder.exists()), path)
+
+
+def free_disk(path: Path) -> int:
+    return shutil.disk_usage(nearest_existing(path)).free
+
+
+def default_workspace(suffix: str = "") -> Path:
+    """On Windows it is short and has no spaces, whatever the user is called."""
+    if WINDOWS:
+        return Path(os.environ.get("SYSTEMDRIVE", "C:") + "\\", f"rb{suffix}")
+    data_home = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
+    return Path(data_home, f"rocm-build{suffix}")

@@ -1,0 +1,147 @@
+"""Runs programs: argument lists only, resolved against the child's own PATH."""
+
+import os
+import shlex
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from builder.errors import CommandError, NotReadyError
+from builder.host.containment import contained
+from builder.host.text import decode_output
+
+WINDOWS = sys.platform == "win32"
+EXE = ".exe" if WINDOWS else ""
+
+Changes = Mapping[str, str | None]
+"""Variables to set, or with None to remove."""
+
+
+def variable_key(name: str) -> str:
+    return name.upper() if WINDOWS else name
+
+
+def changed_environment(changes: Changes) -> dict[str, str]:
+    merged: dict[str, str | None] = {**os.environ, **{variable_key(k): v for k, v in changes.items()}}
+    return {name: value for name, value in merged.items() if value is not None}
+
+
+def find_program(name: str, search_path: str | None = None) -> Path | None:
+    """Unlike Windows itself, never looks in the current folder or beside this process."""
+    names = [name] if not WINDOWS or name.lower().endswith(EXE) else [name + EXE]
+    if Path(name).name != name:
+        candidates = [Path(name), *map(Path, names)]
+    else:
+        folders = (os.environ.get("PATH", "") if search_path is None else search_path).split(os.pathsep)
+        candidates = [Path(folder.strip('"'), name) for folder in folders if folder for name in names]
+    return next((path.absolute() for path in candidates if os.access(path, os.X_OK) and path.is_file()), None)
+
+
+def quote(argv: Sequence[str | Path]) -> str:
+    """For people to read; never given to a shell."""
+    words = [str(word) for word in argv]
+    return subprocess.list2cmdline(words) if WINDOWS else shlex.join(words)
+
+
+@dataclass(frozen=True)
+class Captured:
+    returncode: int
+    stdout: bytes
+    stderr: bytes
+    timed_out: bool = False
+
+    @property
+    def text(self) -> str:
+        return decode_output(self.stdout).strip()
+
+    @property
+    def complaint(self) -> str:
+        return decode_output(self.stderr or self.stdout).strip()
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str | Path]
+    cwd: Path | None = None
+    changes: Changes = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return quote(self.argv)
+
+    @property
+    def label(self) -> str:
+        """The program as a person would name it: for Python, its script or module."""
+        words = [str(word) for word in self.argv]
+        if words[1:] and words[1].endswith("__pip-runner__.py"):
+            return "pip"
+        if "-m" in words[1:3]:
+            return words[words.index("-m") + 1]
+        return Path(words[1] if words[1:] and words[1].endswith(".py") else words[0]).name
+
+    def _resolved(self) -> tuple[list[str], dict[str, str]]:
+        env = changed_environment(self.changes)
+        program = find_program(str(self.argv[0]), env.get("PATH", ""))
+        if program is None:
+            raise NotReadyError(f"{self.argv[0]} was not found.", "Install it, or put its folder on PATH.")
+        return [str(program), *map(str, self.argv[1:])], env
+
+    def capture(self, *, timeout: float | None = None, stdin: bytes = b"") -> Captured:
+        """For short queries."""
+        argv, env = self._resolved()
+        pipe = subprocess.PIPE
+        with contained(argv, self.cwd, env, stdin=pipe, stderr=pipe, background=False) as child:
+            try:
+                stdout, stderr = child.communicate(stdin, timeout)
+            except subprocess.TimeoutExpired:
+                return Captured(1, b"", f"no answer within {timeout:g} seconds".encode(), timed_out=True)
+        return Captured(child.returncode, stdout, stderr)
+
+    def output(self, *, stdin: bytes = b"") -> bytes:
+        """A short query that has to succeed."""
+        result = self.capture(stdin=stdin)
+        if result.returncode != 0:
+            raise CommandError(f"{self} failed: {result.complaint}", output=result.complaint)
+        return result.stdout
+
+    def stream(self, on_output: Callable[[bytes], None], check: Callable[[], None]) -> int:
+        """For long work, at low priority. `check` is called often, and stops the child by raising."""
+        argv, env = self._resolved()
+        failures: list[Exception] = []
+        drained = threading.Event()
+
+        def pump(descriptor: int) -> None:
+            try:
+                while chunk := os.read(descriptor, 1 << 18):
+                    on_output(chunk)
+            except Exception as error:  # such as a full disk; raised again in the caller's thread
+                failures.append(error)
+            drained.set()
+
+        started = None
+        try:
+            with contained(
+                argv, self.cwd, env, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT, background=True
+            ) as child:
+                assert child.stdout is not None
+                threading.Thread(target=pump, args=(child.stdout.fileno(),), daemon=True).start()
+                started = child.stdout
+                while child.poll() is None and not failures:
+                    check()
+                    if drained.wait(0.1):
+                        _wait_briefly(child)
+        finally:
+            if started and drained.wait(10):
+                started.close()
+        if failures:
+            raise failures[0]
+        return child.returncode
+
+
+def _wait_briefly(child: "subprocess.Popen[bytes]") -> None:
+    try:
+        child.wait(0.1)
+    except subprocess.TimeoutExpired:
+        return

@@ -1,0 +1,115 @@
+"""Python interpreters and their virtual environments."""
+
+import json
+import os
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from builder.errors import UsageError
+from builder.host import files
+from builder.host.environment import base_changes
+from builder.host.process import EXE, WINDOWS, Changes, Command, find_program
+
+_DESCRIBE = (
+    "import json, struct, sys, sysconfig; print(json.dumps(["
+    "sys.executable, sys.version_info[:3], sys.base_prefix, struct.calcsize('P') * 8, sysconfig.get_platform(),"
+    "sysconfig.get_path('purelib'), bool(sysconfig.get_config_var('Py_GIL_DISABLED'))]))"
+)
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    executable: Path
+    version: tuple[int, ...]
+    base_prefix: Path
+    bits: int
+    platform: str
+    site_packages: Path
+    free_threaded: bool
+
+    @property
+    def series(self) -> str:
+        return f"{self.version[0]}.{self.version[1]}{'t' if self.free_threaded else ''}"
+
+    @property
+    def tag(self) -> str:
+        return "cp" + self.series.replace(".", "")
+
+    @property
+    def identity(self) -> str:
+        return f"{self.series} in {self.base_prefix}"
+
+
+def _launch_words(wanted: str) -> list[str | Path] | None:
+    if re.fullmatch(r"3\.\d+", wanted):
+        if wanted == f"{sys.version_info.major}.{sys.version_info.minor}":
+            return [sys.executable]
+        if program := find_program(f"python{wanted}"):
+            return [program]
+        return [launcher, f"-{wanted}"] if (launcher := find_program("py")) else None
+    inside = [str(Path(wanted, folder, "python")) for folder in ("bin", "Scripts", "")]
+    program = next(filter(None, map(find_program, [wanted, *inside])), None)
+    return [program] if program else None
+
+
+def find_interpreter(wanted: str | None) -> Interpreter:
+    """`wanted` is a version such as 3.12, a program, or an environment's folder. None is this Python."""
+    hint = "Give the path of a Python program, or a version such as 3.12."
+    words = _launch_words(wanted or sys.executable)
+    if words is None:
+        raise UsageError(f"Python '{wanted}' was not found.", hint)
+    try:
+        answer = Command([*words, "-I", "-c", _DESCRIBE], changes=base_changes()).capture(timeout=120)
+        executable, version, base, bits, platform, site, free = json.loads(answer.text.splitlines()[-1])
+    except (OSError, ValueError, TypeError, IndexError) as error:
+        raise UsageError(f"'{wanted}' did not answer as a Python 3 interpreter does.", hint) from error
+    return Interpreter(Path(executable), tuple(version), Path(base), bits, platform, Path(site), free)
+
+
+def pip(python: Path, *arguments: str | Path, changes: Changes) -> Command:
+    """The tool's own pip, acting on another Python, which needs no pip of its own."""
+    import pip as package
+
+    # `pip --python` only starts this runner, at the cost of a second interpreter.
+    runner = Path(package.__file__).with_name("__pip-runner__.py")
+    start: list[str | Path] = (
+        [python, runner] if runner.exists() else [sys.executable, "-m", "pip", "--python", python]
+    )
+    return Command([*start, *arguments], changes=changes)
+
+
+def offline(changes: Changes) -> Changes:
+    """Hides every pip setting, so that no mirror or constraint takes part in an offline install."""
+    hidden = {name: None for name in [*os.environ, *changes] if name.upper().startswith("PIP_")}
+    return {**changes, **hidden, "PIP_CONFIG_FILE": os.devnull, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+
+
+@dataclass(frozen=True)
+class Venv:
+    root: Path
+    base: Interpreter
+
+    @property
+    def scripts(self) -> Path:
+        return self.root / ("Scripts" if WINDOWS else "bin")
+
+    @property
+    def python(self) -> Path:
+        return self.scripts / f"python{EXE}"
+
+    @property
+    def site_packages(self) -> Path:
+        return self.root / ("Lib" if WINDOWS else f"lib/python{self.base.series}") / "site-packages"
+
+    def creation(self, changes: Changes) -> Command:
+        return Command([self.base.executable, "-m", "venv", "--without-pip", self.root], changes=changes)
+
+    def heal(self) -> None:
+        """Forgets packages that a killed pip left half installed; it would refuse to touch them."""
+        for leftover in self.site_packages.glob("~*"):
+            files.remove(leftover)
+        for record in self.site_packages.glob("*.dist-info"):
+            if not ((record / "INSTALLER").exists() and (record / "RECORD").exists()):
+                files.remove(record)

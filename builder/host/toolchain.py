@@ -1,0 +1,39 @@
+"""The host's compiler, and the tool's own CMake and Ninja."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from builder.errors import NotReadyError
+from builder.host.process import EXE, Changes, Command, find_program
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    identity: str
+    """Changes when old object files must not be reused."""
+    changes: Changes = field(default_factory=dict)
+
+
+def find_toolchain(compiler: str | None, msvc_toolset: str | None) -> Toolchain:
+    wanted = (compiler or os.environ.get("CXX") or "c++").split()
+    program = find_program(wanted[0])
+    answer = Command([program, *wanted[1:], "--version"]).capture(timeout=60) if program else None
+    if answer is None or answer.returncode != 0:
+        raise NotReadyError(
+            f"No working C++ compiler was found as '{wanted[0]}'.",
+            "Install one, for example with: sudo apt install build-essential",
+        )
+    return Toolchain(answer.text.partition("\n")[0])
+
+
+def own_cmake() -> Path:
+    import cmake
+
+    return Path(cmake.CMAKE_BIN_DIR, f"cmake{EXE}")
+
+
+def own_ninja() -> Path:
+    import ninja
+
+    return Path(ninja.BIN_DIR, f"ninja{EXE}")

@@ -1,0 +1,1 @@
+"""Makes miniature inputs for the ordinary pipeline. Only the rehearse command imports it."""

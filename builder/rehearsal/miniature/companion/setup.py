@@ -1,0 +1,3 @@
+from torch.extension import setup
+
+setup("@NAME@")

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.27)
+project(miniature_libuv LANGUAGES CXX)
+add_library(uv SHARED uv.cpp)
+install(TARGETS uv)
+install(FILES uv.h DESTINATION include)

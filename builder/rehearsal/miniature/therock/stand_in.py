@@ -1,0 +1,136 @@
+"""A stand-in for TheRock's PyTorch scripts, with their flags and their traps."""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+FLAGS: dict[str, str] = json.loads(Path(__file__).with_name("flags.json").read_text(encoding="utf-8"))
+PLAIN_SWITCHES = ("--use-ccache", "--use-sccache", "--sccache-no-wrap")
+ELSEWHERE = tempfile.gettempdir()
+WINDOWS = sys.platform == "win32"
+
+
+def parse(script: str) -> argparse.Namespace:
+    """Takes exactly the flags that this revision of the real script takes."""
+    parser = argparse.ArgumentParser(script, allow_abbrev=False)
+    commands = None if script in FLAGS else parser.add_subparsers(dest="command", required=True)
+    for key, listed in FLAGS.items():
+        name, _, command = key.partition(" ")
+        if name != script:
+            continue
+        target = commands.add_parser(command, allow_abbrev=False) if commands else parser
+        for flag in listed.split():
+            if f"--no-{flag[2:]}" in listed.split():
+                target.add_argument(flag, action=argparse.BooleanOptionalAction)
+            elif not flag.startswith("--no-"):
+                target.add_argument(flag, action="store_true" if flag in PLAIN_SWITCHES else "store")
+    return parser.parse_args(sys.argv[1 : sys.argv.index("--") if "--" in sys.argv else None])
+
+
+def run(*argv: str | Path, cwd: str | Path = ELSEWHERE, **variables: str) -> None:
+    print("stand-in:", *argv)
+    subprocess.run([str(word) for word in argv], cwd=cwd, env={**os.environ, **variables}, check=True)
+
+
+def ask(*argv: str | Path, cwd: str | Path | None = None) -> str:
+    return subprocess.check_output([str(word) for word in argv], cwd=cwd, encoding="utf-8").strip()
+
+
+def check_out(options: argparse.Namespace, folder: Path) -> None:
+    if (
+        getattr(options, "require_related_commit", None)
+        and not Path(options.torch_dir, "related_commits").exists()
+    ):
+        sys.exit(f"{options.torch_dir} has no related_commits")
+    depth = ["--depth", options.depth] if options.depth else []
+    if (folder / ".git").exists():
+        run("git", "remote", "set-url", "origin", options.gitrepo_origin, cwd=folder)
+    else:
+        folder.mkdir(parents=True, exist_ok=True)
+        run("git", "init", "--quiet", cwd=folder)
+        run("git", "remote", "add", "origin", options.gitrepo_origin, cwd=folder)
+    run("git", "fetch", *depth, "origin", options.repo_hashtag, cwd=folder)
+    run("git", "checkout", "--quiet", "FETCH_HEAD", cwd=folder)
+    if (folder / ".gitmodules").exists():
+        run("git", "submodule", "update", "--init", "--recursive", *depth, cwd=folder)
+        for line in ask(
+            "git", "config", "-f", ".gitmodules", "--get-regexp", "path$", cwd=folder
+        ).splitlines():
+            key, path = line.split(" ", 1)
+            run("git", "config", key.removesuffix("path") + "ignore", "all", cwd=folder)
+            run("git", "update-index", "--skip-worktree", path, cwd=folder)
+
+
+def repository(options: argparse.Namespace) -> None:
+    folder = Path(options.checkout_dir)
+    if options.command == "checkout":
+        check_out(options, folder)
+    hipify = folder / "tools" / "amd_build" / "build_amd.py"
+    if getattr(options, "hipify", None) is not False and hipify.exists():
+        run(sys.executable, hipify, cwd=folder)
+
+
+def keep_wheel(source: Path, output: Path) -> Path:
+    [wheel] = (source / "dist").glob("*.whl")
+    output.mkdir(parents=True, exist_ok=True)
+    return Path(shutil.copy(wheel, output))
+
+
+def build_torch(options: argparse.Namespace, source: Path, version: str, variables: dict[str, str]) -> None:
+    pip = (sys.executable, "-m", "pip")
+    rocm = ask(sys.executable, "-m", "rocm_sdk", "version")
+    call = f"rocm_sdk.initialize_process(preload_shortnames=[], check_version={rocm!r})"
+    (source / "torch" / "_rocm_init.py").write_text(f"import rocm_sdk\ndef initialize():\n    {call}\n")
+    flash = any(value for name, value in vars(options).items() if "flash_attention" in name)
+    variables["USE_FLASH_ATTENTION"] = "ON" if flash else "OFF"
+    variables["PYTORCH_BUILD_VERSION"] = version
+    variables["PYTORCH_EXTRA_INSTALL_REQUIREMENTS"] = f"rocm[libraries]=={rocm}"
+    run(*pip, "uninstall", "--yes", "torch")
+    run(*pip, "install", "-r", source / "requirements.txt")
+    if WINDOWS:
+        run(*pip, "uninstall", "--yes", "ninja")
+        if libuv := os.environ.get("LIBUV_ROOT"):
+            shutil.copy(Path(libuv, "bin", "uv.dll"), source / "torch" / "lib")
+    if (source / "setup.py").exists() or "--release-type" not in FLAGS["build_prod_wheels.py build"]:
+        run(sys.executable, "setup.py", "bdist_wheel", cwd=source, **variables)
+    else:
+        ignored = [source / "torch" / "_rocm_init.py", *(source / "torch" / "lib").glob("*.dll")]
+        names = [path.relative_to(source).as_posix() for path in ignored if path.name != "uv.dll"]
+        include = [f"-Cwheel.force-include.{name}={name}" for name in names]
+        run(sys.executable, "-m", "build", "-wnx", *include, cwd=source, **variables)
+    run(*pip, "install", keep_wheel(source, Path(options.output_dir)))
+    run(sys.executable, "-c", "import torch")
+
+
+def build(options: argparse.Namespace) -> None:
+    root = ask(sys.executable, "-m", "rocm_sdk", "path", "--root")
+    variables = {"ROCM_PATH": root, "PYTORCH_ROCM_ARCH": options.pytorch_rocm_arch.replace(",", ";")}
+    if (clang := Path(root, "lib", "llvm", "bin", "clang-cl.exe")).exists():
+        variables |= {"CC": str(clang), "CXX": str(clang)}
+    for folder in filter(None, [options.pytorch_dir, options.pytorch_audio_dir, options.pytorch_vision_dir]):
+        source = Path(folder)
+        version = (source / "version.txt").read_text().strip() + (options.version_suffix or "")
+        shutil.rmtree(source / "dist", ignore_errors=True)
+        if folder == options.pytorch_dir:
+            build_torch(options, source, version, variables)
+        else:
+            run(sys.executable, "setup.py", "bdist_wheel", cwd=source, BUILD_VERSION=version, **variables)
+            keep_wheel(source, Path(options.output_dir))
+
+
+def main(script: str) -> None:
+    options = parse(script)
+    try:
+        if script.endswith("_repo.py"):
+            repository(options)
+        elif getattr(options, "command", None) == "build":
+            build(options)
+        else:
+            sys.exit(f"The stand-in cannot do what {script} does: it needs AMD's packages or GPU.")
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"stand-in: {error}")

@@ -1,0 +1,1 @@
+extern "C" __declspec(dllexport) int stand_in() { return 0; }

@@ -1,0 +1,120 @@
+"""Prepares a rehearsal: its inputs, and the recipe and options that point at them."""
+
+import contextlib
+import json
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from builder.config.options import Options
+from builder.config.plan import resolve_plan
+from builder.config.recipe import find_recipe, read_recipe
+from builder.engine.fingerprint import digest
+from builder.engine.workspace import check_usable
+from builder.errors import NotReadyError, UsageError
+from builder.host import files
+from builder.host.documents import read_note, write_document
+from builder.host.machine import default_workspace
+from builder.host.process import find_program
+from builder.rehearsal.origins import make_origins
+from builder.rehearsal.packages import make_indexes
+from builder.rehearsal.templates import MINIATURE, Files, read_template
+from builder.stages.layout import existing_layouts
+from builder.stages.pipeline import Pipeline, stage_name
+
+_DEFAULT_TARGET = "gfx1150"
+
+
+def _toml(settings: dict[str, Any]) -> str:
+    lines = [
+        f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items() if key != "env"
+    ]
+    variables = [
+        f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in settings.get("env", {}).items()
+    ]
+    return "\n".join(
+        [
+            "# Written anew by each `rocm-build rehearse`.",
+            *lines,
+            *(["[env]", *variables] if variables else []),
+            "",
+        ]
+    )
+
+
+class Rehearsal:
+    """Making one checks the options and writes nothing in the workspace."""
+
+    def __init__(self, given: Options, fail: str | None) -> None:
+        self.workspace = Path(given.get("workspace") or default_workspace("-rehearsal"))
+        self.inputs = self.workspace / "rehearsal"
+        self._given = given
+        self._sdk_root: Files = {}
+        self.failing_stage: str | None = None
+        check_usable(self.workspace)
+        if existing_layouts(self.workspace) and not self.inputs.exists():
+            raise UsageError(
+                f"{self.workspace} holds a real build, which a rehearsal would replace.",
+                "Pass another --workspace.",
+            )
+        with self.imagined() as options:
+            stages = Pipeline(resolve_plan(options)).stages
+        self.failing_stage = stage_name(stages, fail) if fail else None
+
+    def _recipe(self) -> str:
+        origins = self.inputs / "origins"
+        settings: dict[str, Any] = {
+            "target": _DEFAULT_TARGET,
+            "therock": str(origins / "therock.git"),
+            **{
+                f"{name}_origin": str(origins / f"{name}.git")
+                for name in ("torch", "vision", "audio", "libuv")
+            },
+            "index_url": (self.inputs / "indexes" / "rocm").as_uri(),
+            "pypi_url": (self.inputs / "indexes" / "pypi").as_uri(),
+            "libuv": True,
+            "canary": bool(self._sdk_root) or self.failing_stage == "canary",
+            "use_gpu": False,
+            "runtime_packages": ["typing-extensions"],
+            "smoke_checks": ["imports"],
+            "smoke_scripts": [str(MINIATURE / "native_calls.py")],
+        }
+        if "find_links" in self._given:
+            del settings["index_url"]
+        if "recipe" in self._given:
+            settings |= read_recipe(find_recipe(self._given["recipe"]))
+        return _toml({**settings, "stand_in": True})
+
+    def _options(self, recipe: Path) -> Options:
+        files.write_if_changed(recipe, self._recipe())
+        folders = {"output_dir": str(self.workspace / "wheelhouse"), "log_dir": str(self.workspace / "logs")}
+        return {**folders, **self._given, "workspace": str(self.workspace), "recipe": str(recipe)}
+
+    @contextlib.contextmanager
+    def imagined(self) -> Iterator[Options]:
+        """The options of this rehearsal, without its inputs."""
+        with tempfile.TemporaryDirectory() as scratch:
+            yield self._options(Path(scratch, "recipe.toml"))
+
+    def prepare(self) -> Options:
+        """Inputs are made once, so a commit pushed to an origin stays there."""
+        if find_program("git") is None:
+            raise NotReadyError(
+                "git was not found on PATH.", "Install it from https://git-scm.com, then open a new prompt."
+            )
+        made = self.inputs / "made.json"
+        wanted = {
+            "origins": digest(read_template("")),
+            "indexes": digest([read_template("rocm"), self._sdk_root]),
+        }
+        for name, make in (
+            ("origins", make_origins),
+            ("indexes", lambda to: make_indexes(to, self._sdk_root)),
+        ):
+            if read_note(made).get(name) != wanted[name] or not (self.inputs / name).exists():
+                write_document(made, {**read_note(made), name: None})
+                files.remove(self.inputs / name)
+                make(self.inputs / name)
+                write_document(made, {**read_note(made), name: wanted[name]})
+        return self._options(self.inputs / "recipe.toml")

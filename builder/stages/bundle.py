@@ -1,0 +1,149 @@
+"""bundle: the wheels, the exact ROCm packages and their dependencies, in one folder."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from builder.config.lock import ROCM, LockFile, Pin
+from builder.diagnose.check import Check
+from builder.engine.activity import Activity
+from builder.engine.fingerprint import Inputs, short_id
+from builder.engine.stage import Outcome
+from builder.errors import CommandError, RocmBuildError
+from builder.fixups.edits import State
+from builder.host import files
+from builder.host.documents import write_document
+from builder.host.python import offline, pip
+from builder.resources import tool_version
+from builder.stages.context import Build, BuildStage
+from builder.stages.sdk import SDIST_BACKEND, download_from_pypi
+from builder.stages.wheel import built_wheel
+from builder.therock.sdk import install_rank
+from builder.wheels.archive import name_and_version
+from builder.wheels.bundle import Bundle, BundleFile, Manifest, write_bundle
+
+Role = Literal["built", "rocm", "dependency", "document"]
+
+
+def bundle_folder(build: Build) -> Path:
+    return build.plan.output_dir / str(build.state.values("bundle").get("name", "<bundle>"))
+
+
+class MakeBundle(BuildStage):
+    name = "bundle"
+    needs = ("build-torch", "build-vision", "build-audio")
+
+    @property
+    def _projects(self) -> tuple[str, ...]:
+        return ("torch", *self.plan.companions)
+
+    def _pins(self) -> dict[str, Pin]:
+        used = ["therock", ROCM, *self._projects, *(["libuv"] if self.plan.libuv else [])]
+        return {name: pin for name, pin in self.build.lock.pins.items() if name in used}
+
+    def _contents(self) -> dict[str, str]:
+        """What makes one bundle differ from another."""
+        values = self.build.state.values
+        return {
+            **{f"{project} wheel": values(f"build-{project}")["content"] for project in self._projects},
+            **{f"pin of {name}": pin.resolved[:20] for name, pin in self._pins().items()},
+            "target": ",".join(self.plan.target_names),
+            "stand-in mark": str(self.build.recipe.stand_in),
+        }
+
+    def inputs(self) -> Inputs:
+        return {**self._contents(), "output folder": str(self.plan.output_dir)}
+
+    def damage(self) -> str | None:
+        try:
+            Bundle.open(bundle_folder(self.build)).check_listing()
+        except RocmBuildError as error:
+            return error.message
+        return None
+
+    def _requirements(self) -> list[str]:
+        needed = [r for project in self._projects for r in built_wheel(self.build, project).requirements]
+        return sorted({SDIST_BACKEND, *(str(r) for r in needed if install_rank(r.name.lower()) is None)})
+
+    def _dependencies(self, activity: Activity) -> list[Path]:
+        build, downloads, wanted = self.build, self.build.pypi_downloads, self._requirements()
+        local = ["download", "--no-index", "--find-links", downloads.folder.as_uri(), *wanted]
+        try:
+            return downloads.fetch(
+                activity,
+                lambda to: pip(build.venv.python, *local, "--dest", to, changes=offline(build.changes())),
+            )
+        except CommandError:
+            activity.log("The wheels need more than was fetched beforehand.")
+            return activity.retrying(
+                lambda: downloads.fetch(activity, lambda to: download_from_pypi(build, to, wanted))
+            )
+
+    def _earlier_tests(self, identity: str) -> tuple[Check, ...] | None:
+        smoke = self.build.state.record("smoke")
+        tested = smoke and smoke.phase == "done" and smoke.inputs.get("bundle") == identity
+        return tuple(Check(**check) for check in smoke.values["checks"]) if smoke and tested else None
+
+    def run(self, activity: Activity) -> Outcome:
+        build, identity = self.build, short_id(self._contents(), 10)
+        lock = self.layout.tree / "records" / "lock.json"
+        write_document(lock, LockFile(targets=self.plan.target_names, pins=self._pins()).model_dump())
+        members: dict[Role, list[Path]] = {
+            "built": [built_wheel(build, project).path for project in self._projects],
+            "rocm": [
+                build.rocm_downloads.folder / name for name in build.state.values("sdk")["packages"].values()
+            ],
+            "dependency": self._dependencies(activity),
+            "document": [lock],
+        }
+        manifest = Manifest(
+            id=identity,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            tool_version=tool_version(),
+            stand_in=build.recipe.stand_in,
+            targets=self.plan.target_names,
+            python=self.plan.python.series,
+            platform=self.plan.python.platform,
+            toolchain=build.toolchain.identity,
+            pins=self._pins(),
+            hand_edits=tuple(
+                f"{p}/{path}"
+                for p in self._projects
+                for path in build.state.values(f"build-{p}")["hand_edits"]
+            ),
+            fixups=tuple(report.id for report in build.ledger.reports() if report.state is State.APPLIED),
+            requirements=tuple(self._requirements()),
+            files=tuple(self._describe(path, role) for role, paths in members.items() for path in paths),
+            tests=self._earlier_tests(identity),
+        )
+        folder = self.plan.output_dir / self._folder_name(manifest)
+        sources = {path.name: path for paths in members.values() for path in paths}
+        bundle = self._intact(folder) or write_bundle(
+            folder, manifest, sources, short_id(self.plan.workspace)
+        )
+        values = {
+            "id": identity,
+            "name": folder.name,
+            "wheels": [path.name for path in bundle.paths("built")],
+        }
+        return Outcome(values, bundle.paths(*members))
+
+    def _describe(self, path: Path, role: Role) -> BundleFile:
+        content = self.build.rocm_downloads.sha256(path) if role == "rocm" else files.sha256(path)
+        return BundleFile(name=path.name, role=role, sha256=content, size=path.stat().st_size)
+
+    def _folder_name(self, manifest: Manifest) -> str:
+        version = name_and_version(manifest.files[0].name)[1].partition("+")[0]
+        targets = (
+            "-".join(manifest.targets) if len(manifest.targets) < 4 else f"{len(manifest.targets)}targets"
+        )
+        return f"{'stand-in' if manifest.stand_in else 'torch'}-{version}-{targets}-{self.plan.python.tag}-{manifest.id}"
+
+    @staticmethod
+    def _intact(folder: Path) -> Bundle | None:
+        try:
+            bundle = Bundle.open(folder)
+            bundle.check_files()
+        except RocmBuildError:
+            return None
+        return bundle

@@ -1,0 +1,89 @@
+"""What the stages that compile share: their environment, and repair after a failure."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from builder.engine.activity import Activity
+from builder.engine.fingerprint import digest
+from builder.errors import CommandError
+from builder.host import environment, files
+from builder.host.process import Changes
+from builder.host.secrets import is_secret_name
+from builder.host.toolchain import own_cmake, own_ninja
+from builder.stages.context import Build
+
+
+def ninja_source(build: Build) -> Path:
+    return Path(build.recipe.ninja) if build.recipe.ninja else own_ninja()
+
+
+def constraint_changes(build: Build) -> Changes:
+    # pip splits this variable on spaces, so the path travels as a URI.
+    constraints = [os.environ.get("PIP_CONSTRAINT"), build.layout.constraints.as_uri()]
+    return {"PIP_CONSTRAINT": " ".join(filter(None, constraints))}
+
+
+def compile_changes(build: Build, jobs: int, *, with_sdk: bool = True) -> Changes:
+    ledger, activated = build.ledger, build.toolchain.changes
+    leading = [*ledger.leading_folders(), own_cmake().parent]
+    if with_sdk:
+        # Without the SDK's bin, torch's BLAS probe cannot run and picks the wrong ABI.
+        leading += [build.venv.scripts, build.sdk_path("bin")]
+    inherited_path = build.recipe.env.get("PATH") or activated.get("PATH") or os.environ.get("PATH", "")
+    return {
+        **activated,
+        **build.changes(),
+        **constraint_changes(build),
+        **build.recipe.env,
+        **ledger.support_variables({**os.environ, **build.recipe.env}, os.pathsep),
+        "PATH": environment.search_path(leading, inherited_path),
+        "CMAKE_EXECUTABLE": str(own_cmake()),
+        "MAX_JOBS": str(jobs),
+        "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs),
+    }
+
+
+def variable_inputs(build: Build) -> dict[str, str]:
+    """Switches are shown in a stage's reason; any other value may be private."""
+    variables = {**environment.inherited_build_variables(), **build.recipe.env}
+    return {
+        f"variable {name}": value if len(value) < 6 else digest(value)
+        for name, value in variables.items()
+        if not is_secret_name(name)
+    }
+
+
+def toolchain_inputs(build: Build) -> dict[str, str]:
+    """When one of these changes, no object file may be reused."""
+    return {
+        "toolset": build.toolchain.identity,
+        "ROCm SDK": build.rocm_version,
+        "Python": build.plan.python.identity,
+    }
+
+
+def repairs_in_force(build: Build) -> list[str]:
+    return [fixup.id for fixup in build.ledger.in_force() if fixup.trigger]
+
+
+def drop(activity: Activity, path: Path, reason: str) -> None:
+    if path.exists():
+        activity.notice(f"Removing {path}: {reason}.")
+        files.remove(path)
+
+
+def with_repairs(build: Build, activity: Activity, attempt: Callable[[], None]) -> None:
+    """Retries once for each remedy that a failure's output calls for."""
+    tried: set[tuple[str, str]] = set()
+    while True:
+        build.ledger.write_support_files()
+        try:
+            attempt()
+            return
+        except CommandError as error:
+            remedies = ((fixup.id, how) for fixup, how in build.ledger.repair(error.output))
+            if (remedy := next((r for r in remedies if r not in tried), None)) is None:
+                raise
+            tried.add(remedy)
+            activity.notice(f"Applied the fixup {remedy[0]} ({remedy[1]}); trying again.")

@@ -1,0 +1,71 @@
+"""Where everything lies in a workspace. Names are short because Windows paths are."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from builder.host.process import Changes
+from builder.sources.tree import SourceTree
+
+PROJECTS = ("torch", "vision", "audio")
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+    tree_name: str
+
+    @property
+    def tree(self) -> Path:
+        """All that belongs to one torch ref."""
+        return self.root / self.tree_name
+
+    @property
+    def state(self) -> Path:
+        return self.tree / "state.json"
+
+    @property
+    def lock(self) -> Path:
+        return self.tree / "lock.json"
+
+    @property
+    def venv(self) -> Path:
+        return self.tree / "venv"
+
+    @property
+    def test_venv(self) -> Path:
+        return self.tree / "test"
+
+    @property
+    def canary(self) -> Path:
+        return self.tree / "canary"
+
+    @property
+    def constraints(self) -> Path:
+        return self.tree / "constraints.txt"
+
+    @property
+    def downloads(self) -> Path:
+        return self.root / "downloads"
+
+    @property
+    def ninja_folder(self) -> Path:
+        return self.root / "tools"
+
+    def source(self, project: str) -> Path:
+        return self.tree / project
+
+    def records(self, project: str) -> Path:
+        return self.tree / "records" / project
+
+    def source_tree(self, project: str, changes: Changes) -> SourceTree:
+        return SourceTree(self.source(project), self.records(project), changes)
+
+    def wheels(self, project: str) -> Path:
+        return self.tree / "wheels" / project
+
+    def shared_checkout(self, name: str, commit: str) -> Path:
+        return self.root / name / (commit if commit.startswith("<") else commit[:12])
+
+
+def existing_layouts(root: Path) -> list[Layout]:
+    return [Layout(root, name) for name in sorted({path.parent.name for path in root.glob("*/state*.json")})]

@@ -1,0 +1,130 @@
+"""The stage graph, and one run of it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from builder.config import options as saved
+from builder.config.options import Options
+from builder.config.plan import Plan, resolve_plan
+from builder.diagnose.check import Check
+from builder.engine.events import Listener, Notice, Result
+from builder.engine.runner import Runner
+from builder.engine.signals import stop_on_signals
+from builder.engine.stage import Stage, preview, with_dependents
+from builder.errors import RocmBuildError, UsageError, did_you_mean
+from builder.fixups.catalogue import find_fixup
+from builder.sources.shelf import discard_edits
+from builder.stages.bundle import MakeBundle, bundle_folder
+from builder.stages.checkout import Checkout
+from builder.stages.context import Build
+from builder.stages.install import Install
+from builder.stages.layout import PROJECTS
+from builder.stages.libuv import Libuv
+from builder.stages.patch import Patch
+from builder.stages.preflight import Preflight
+from builder.stages.sdk import Sdk
+from builder.stages.smoke import Smoke
+from builder.stages.therock import TheRock
+from builder.stages.wheel import BuildWheel
+
+
+@dataclass(frozen=True)
+class Summary:
+    results: Sequence[Result]
+    error: RocmBuildError | None = None
+    bundle: Path | None = None
+    wheels: Sequence[Path] = ()
+    checks: Sequence[Check] = field(default_factory=tuple)
+
+
+def stages_of(build: Build) -> list[Stage]:
+    return [
+        Preflight(build),
+        TheRock(build),
+        Sdk(build),
+        Libuv(build),
+        *(Checkout(build, project) for project in PROJECTS),
+        Patch(build),
+        *(BuildWheel(build, project) for project in PROJECTS),
+        MakeBundle(build),
+        Install(build),
+        Smoke(build),
+    ]
+
+
+def stage_name(stages: Sequence[Stage], wanted: str) -> str:
+    names = [stage.name for stage in stages]
+    if (name := wanted.strip().lower().replace("_", "-")) not in names:
+        raise UsageError(
+            f"There is no stage called '{wanted}'.", f"{did_you_mean(name, names)}Stages: {', '.join(names)}."
+        )
+    return name
+
+
+class Pipeline:
+    """Making one validates everything, reads the workspace and writes nothing."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.build = Build(plan)
+        self.stages = stages_of(self.build)
+        self.until = stage_name(self.stages, plan.until_stage) if plan.until_stage else None
+        self.forced = (
+            with_dependents(self.stages, stage_name(self.stages, plan.from_stage))
+            if plan.from_stage
+            else set()
+        )
+        for name in plan.recipe.disable_fixups:
+            find_fixup(name)
+        if missing := [path for path in plan.recipe.smoke_scripts if not Path(path).is_file()]:
+            raise UsageError(
+                f"The smoke script {missing[0]} does not exist.", "Correct smoke_scripts in the recipe."
+            )
+
+    @classmethod
+    def last_in(cls, workspace: Path) -> "Pipeline":
+        return cls(resolve_plan(saved.load(workspace)))
+
+    def preview(self) -> list[Result]:
+        return preview(self.stages, self.build.state, self.forced)
+
+    def run(
+        self, options: Options, listeners: Sequence[Listener], also_forced: Collection[str] = ()
+    ) -> Summary:
+        """The caller occupies the workspace."""
+        build = self.build
+        # `resume` may be run from another folder.
+        folders = {"output_dir": str(self.plan.output_dir), "log_dir": str(self.plan.log_dir)}
+        saved.save({**options, **folders, "target": self.plan.target_names}, self.plan.workspace)
+        with stop_on_signals(self.plan.time_limit) as stop:
+            if self.plan.discard_edits:
+                self._discard_edits(listeners)
+            report = Runner(
+                self.stages,
+                build.state,
+                self.plan.log_dir / self.plan.tree_name,
+                listeners,
+                jobs=build.jobs,
+                forced={*self.forced, *also_forced},
+                until=self.until,
+                stop=stop,
+                redactor=build.redactor,
+            ).run()
+        done = {result.stage for result in report.results if result.status in ("ran", "cached")}
+        if "bundle" not in done:
+            return Summary(report.results, report.error)
+        folder = bundle_folder(build)
+        checks = (
+            [Check(**check) for check in build.state.values("smoke")["checks"]] if "smoke" in done else []
+        )
+        wheels = [folder / name for name in build.state.values("bundle")["wheels"]]
+        return Summary(report.results, report.error, folder, wheels, checks)
+
+    def _discard_edits(self, listeners: Sequence[Listener]) -> None:
+        def notice(message: str) -> None:
+            for listener in listeners:
+                listener(Notice("preflight", message))
+
+        for project in PROJECTS:
+            discard_edits(self.build.tree(project), notice)

@@ -1,0 +1,18 @@
+"""The ROCm fork's list of the vision and audio commits that go with its torch."""
+
+from pathlib import Path
+
+from builder.host import text
+
+
+def related_commit(torch_source: Path, project: str) -> tuple[str, str] | None:
+    """Origin and commit, from the row that TheRock reads on every system: the first for ubuntu."""
+    path = torch_source / "related_commits"
+    for line in text.decode(path.read_bytes()).splitlines() if path.is_file() else ():
+        match [field.strip() for field in line.split("|")]:
+            case ["ubuntu", _, name, _, commit, origin] if name == f"torch{project}":
+                usable = (
+                    commit not in ("", "TODO") and not origin.startswith("-") and not commit.startswith("-")
+                )
+                return (origin, commit) if usable else None
+    return None

@@ -1,0 +1,28 @@
+"""TheRock revisions whose scripts have been read: their commits and flags."""
+
+import functools
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Revision:
+    name: str
+    commit: str
+    date: str
+    flags: dict[str, str]
+    """Space-separated, by script and subcommand."""
+
+
+@functools.cache
+def known_revisions() -> tuple[Revision, ...]:
+    """Oldest first."""
+    table = json.loads(Path(__file__).with_suffix(".json").read_bytes())
+    return tuple(Revision(name, **fields) for name, fields in table.items())
+
+
+def find_revision(ref: str) -> Revision | None:
+    return next(
+        (r for r in known_revisions() if ref == r.name or (len(ref) >= 7 and r.commit.startswith(ref))), None
+    )

@@ -1,0 +1,63 @@
+"""The ROCm SDK's Python packages: which ones a build needs, and in what order they install."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from builder.config.targets import Target
+from builder.errors import UsageError
+from builder.host.process import EXE
+
+DEVEL = "rocm-sdk-devel"
+META = "rocm"
+_INSTALL_ORDER = (
+    "rocm-sdk-core",
+    "rocm-sdk-libraries",
+    "rocm-sdk-device",
+    DEVEL,
+    META,
+    "torch",
+    "torchaudio",
+    "torchvision",
+)
+
+
+def install_rank(name: str) -> int | None:
+    """None for a package that is neither ROCm's nor torch's."""
+    for rank, known in enumerate(_INSTALL_ORDER):
+        if name == known or (known.startswith("rocm-sdk") and name.startswith(f"{known}-")):
+            return rank
+    return None
+
+
+def choose_packages(requires_dist: Sequence[str], targets: Sequence[Target]) -> list[str]:
+    """From the `rocm` package's own metadata, in either index layout.
+
+    Asking pip for `rocm[device-gfxNNNN]` would exit 0 and install nothing for an unknown target.
+    """
+    requirements = [Requirement(text) for text in requires_dist]
+    extras = ["", "libraries", "devel", "device", *(f"device-{target.name}" for target in targets)]
+    offered = {
+        str(canonicalize_name(r.name))
+        for r in requirements
+        if r.marker is None or any(r.marker.evaluate({"extra": extra}) for extra in extras)
+    }
+    chosen = {
+        name for name in offered if not name.startswith("rocm-sdk-device-") and install_rank(name) is not None
+    }
+    for target in targets:
+        if (device := f"rocm-sdk-device-{target.name}") in offered:
+            chosen.add(device)
+        elif canonicalize_name(f"rocm-sdk-libraries-{target.family}") not in offered:
+            raise UsageError(
+                f"This ROCm release has no device package for {target.name} on this system.",
+                "Choose another --rocm-version or --index-url. A per-family index must be that of "
+                f"{target.family or 'this target'}.",
+            )
+    return sorted(chosen, key=lambda name: (install_rank(name), name))
+
+
+def compiler(sdk_root: Path, name: str) -> Path:
+    return sdk_root / "lib" / "llvm" / "bin" / f"{name}{EXE}"

@@ -1,0 +1,1 @@
+"""Views of the engine's events and results."""

@@ -1,0 +1,80 @@
+"""Reads a wheel's name, metadata and RECORD without unpacking it."""
+
+import csv
+import email
+import io
+import zipfile
+from dataclasses import dataclass
+from email.message import Message
+from functools import cached_property
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import parse_sdist_filename, parse_wheel_filename
+
+from builder.engine.fingerprint import digest
+from builder.errors import StageError
+
+
+def name_and_version(filename: str) -> tuple[str, str]:
+    """Of a wheel or an sdist."""
+    name, version = (
+        parse_wheel_filename(filename)[:2] if filename.endswith(".whl") else parse_sdist_filename(filename)
+    )
+    return str(name), str(version)
+
+
+def parse_record(text: str) -> dict[str, tuple[str, str]]:
+    """Hash and size by path."""
+    return {row[0]: (row[1], row[2]) for row in csv.reader(io.StringIO(text)) if len(row) == 3}
+
+
+@dataclass(frozen=True)
+class Wheel:
+    path: Path
+
+    def info_file(self, name: str) -> str:
+        try:
+            with zipfile.ZipFile(self.path) as archive:
+                [member] = [
+                    m for m in archive.namelist() if m.count("/") == 1 and m.endswith(f".dist-info/{name}")
+                ]
+                return archive.read(member).decode()
+        except (zipfile.BadZipFile, ValueError) as error:
+            raise StageError(
+                f"{self.path.name} is not a whole wheel: its {name} cannot be read.",
+                "Delete it and build again.",
+            ) from error
+
+    @cached_property
+    def record(self) -> dict[str, tuple[str, str]]:
+        return parse_record(self.info_file("RECORD"))
+
+    @cached_property
+    def metadata(self) -> Message:
+        return email.message_from_string(self.info_file("METADATA"))
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        """Without those of extras."""
+        listed = map(Requirement, self.metadata.get_all("Requires-Dist", []))
+        return [r for r in listed if r.marker is None or "extra" not in str(r.marker)]
+
+    @property
+    def content_id(self) -> str:
+        """The same for two builds with the same files, whose zip timestamps differ."""
+        return digest(self.record)
+
+    def is_installed_in(self, site_packages: Path) -> bool:
+        """By content, since every rebuild has the same version."""
+        listing = site_packages / next(path for path in self.record if path.endswith(".dist-info/RECORD"))
+        if not listing.is_file():
+            return False
+        installed = parse_record(listing.read_text(encoding="utf-8"))
+        return all(
+            installed.get(path) == (content, size)
+            and (site_packages / path).is_file()
+            and str((site_packages / path).stat().st_size) == size
+            for path, (content, size) in self.record.items()
+            if content and not path.partition("/")[0].endswith(".data")
+        )

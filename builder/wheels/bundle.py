@@ -1,0 +1,127 @@
+"""A bundle: a folder that installs offline, described by its manifest."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from builder.config.lock import Pin
+from builder.config.schema import Model, validate
+from builder.diagnose.check import Check
+from builder.errors import UsageError
+from builder.host import files, text
+from builder.host.documents import read_document, write_document
+
+MANIFEST = "manifest.json"
+SUMS = "SHA256SUMS"
+_HINT = "Copy the bundle again, or rerun the build, which mends it."
+_LINK_ABOVE_BYTES = 64 << 20
+
+
+class BundleFile(Model):
+    # A bare file name, so that a manifest cannot point outside its folder.
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._+!-]*$")]
+    role: Literal["built", "rocm", "dependency", "document"]
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+    size: int
+
+
+class Manifest(Model):
+    id: str
+    created: str
+    tool_version: str
+    stand_in: bool
+    targets: tuple[str, ...]
+    python: str
+    platform: str
+    toolchain: str
+    pins: dict[str, Pin]
+    hand_edits: tuple[str, ...] = ()
+    fixups: tuple[str, ...] = ()
+    requirements: tuple[Annotated[str, Field(pattern=r"^[A-Za-z0-9][^@/\\]*$")], ...] = ()
+    """What the wheels need besides each other and ROCm."""
+    files: tuple[BundleFile, ...]
+    inspection: tuple[Check, ...] = ()
+    tests: tuple[Check, ...] | None = None
+    """None until the smoke stage has run."""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> "Bundle":
+        if not (folder / MANIFEST).is_file():
+            inside = (
+                [path.parent.name for path in sorted(folder.glob(f"[!.]*/{MANIFEST}"))]
+                if folder.is_dir()
+                else []
+            )
+            hint = (
+                f"Name one of the bundles in it: {', '.join(inside)}."
+                if inside
+                else "Give the folder that the build named."
+            )
+            raise UsageError(f"{folder} is not a bundle: it has no {MANIFEST}.", hint)
+        return cls(
+            folder, validate(Manifest, read_document(folder / MANIFEST, _HINT), folder / MANIFEST, _HINT)
+        )
+
+    def paths(self, *roles: str) -> list[Path]:
+        return [self.folder / file.name for file in self.manifest.files if file.role in roles]
+
+    def _sums(self) -> dict[str, str]:
+        return {file.name: file.sha256 for file in self.manifest.files} | {
+            MANIFEST: files.sha256(self.folder / MANIFEST)
+        }
+
+    def write_manifest(self) -> None:
+        write_document(self.folder / MANIFEST, self.manifest.model_dump())
+        listing = "".join(f"{content}  {name}\n" for name, content in sorted(self._sums().items()))
+        files.write_if_changed(self.folder / SUMS, listing)
+
+    def updated(self, **fields: Any) -> "Bundle":
+        bundle = Bundle(self.folder, self.manifest.model_copy(update=fields))
+        bundle.write_manifest()
+        return bundle
+
+    def check_listing(self) -> None:
+        """The quick half of `check_files`."""
+        if not (self.folder / SUMS).is_file():
+            raise UsageError(f"{self.folder / SUMS} is missing.", _HINT)
+        lines = [
+            re.split(r" [ *]", line, maxsplit=1)
+            for line in text.decode((self.folder / SUMS).read_bytes()).splitlines()
+        ]
+        if {line[-1]: line[0].lower() for line in lines if line != [""]} != self._sums():
+            raise UsageError(f"In {self.folder}, {SUMS} and {MANIFEST} disagree; one was altered.", _HINT)
+
+    def check_files(self) -> None:
+        self.check_listing()
+        for file in self.manifest.files:
+            path = self.folder / file.name
+            if not path.is_file():
+                raise UsageError(f"{path} is missing.", _HINT)
+            if files.sha256(path) != file.sha256:
+                raise UsageError(f"{path} does not match its SHA-256; it is damaged or was altered.", _HINT)
+
+
+def write_bundle(folder: Path, manifest: Manifest, sources: Mapping[str, Path], writer_id: str) -> Bundle:
+    """A new bundle appears by one rename. An existing one is mended file by file. Nothing is deleted."""
+    staging = folder if folder.is_dir() else folder.with_name(f".{manifest.id}-{writer_id}.partial")
+    staging.mkdir(parents=True, exist_ok=True)
+    for file in manifest.files:
+        destination = staging / file.name
+        if not destination.exists() and file.role == "rocm" and file.size > _LINK_ABOVE_BYTES:
+            files.link_or_copy(sources[file.name], destination)
+        elif not destination.exists() or files.sha256(destination) != file.sha256:
+            files.copy_file(sources[file.name], destination)
+    Bundle(staging, manifest).write_manifest()
+    if staging != folder:
+        files.replace(staging, folder)
+    return Bundle(folder, manifest)

@@ -1,0 +1,53 @@
+"""Downloaded packages, kept once for every ref, target and environment."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from builder.engine.activity import Activity
+from builder.host import files
+from builder.host.documents import read_note, write_document
+from builder.host.process import Command
+from builder.wheels.archive import name_and_version
+
+
+@dataclass(frozen=True)
+class Downloads:
+    folder: Path
+
+    @property
+    def staging(self) -> Path:
+        return self.folder / "partial"
+
+    def _known(self) -> dict[str, list[str]]:
+        known: dict[str, list[str]] = read_note(self.folder / "hashes.json").get("files", {})
+        return known
+
+    def sha256(self, path: Path) -> str:
+        """Gigabytes are hashed once, on arrival."""
+        content, signature = self._known().get(path.name, ("", ""))
+        return content if signature == files.signature(path) else files.sha256(path)
+
+    def find(self, project: str) -> Path | None:
+        """An intact copy, if there is one."""
+        for name, (content, _) in self._known().items():
+            path = self.folder / name
+            if name_and_version(name)[0] == project and path.is_file() and self.sha256(path) == content:
+                return path
+        return None
+
+    def fetch(self, activity: Activity, download_into: Callable[[Path], Command]) -> list[Path]:
+        """Only whole files enter the folder."""
+        files.remove(self.staging)
+        self.staging.mkdir(parents=True)
+        activity.execute(download_into(self.staging))
+        known, arrived = self._known(), []
+        for path in sorted(self.staging.iterdir()):
+            kept, content = self.folder / path.name, files.sha256(path)
+            if known.get(path.name) != [content, files.signature(kept)]:
+                files.replace(path, kept)
+                known[path.name] = [content, files.signature(kept)]
+            arrived.append(kept)
+        write_document(self.folder / "hashes.json", {"files": known})
+        files.remove(self.staging)
+        return arrived

@@ -1,0 +1,45 @@
+"""The pip commands that install a bundle, offline and in order."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from builder.host.process import Changes, Command
+from builder.host.python import offline, pip
+from builder.therock.sdk import DEVEL, install_rank
+from builder.wheels.archive import name_and_version
+from builder.wheels.bundle import Bundle
+
+
+def ordered_packages(bundle: Bundle, *, devel: bool = True) -> list[list[Path]]:
+    """Core, libraries, devices, devel, the rocm sdist, torch, torchaudio, torchvision."""
+
+    def rank(path: Path) -> int:
+        return install_rank(name_and_version(path.name)[0]) or 0
+
+    wanted = [
+        path for path in bundle.paths("rocm", "built") if devel or name_and_version(path.name)[0] != DEVEL
+    ]
+    return [list(group) for _, group in itertools.groupby(sorted(wanted, key=rank), rank)]
+
+
+def install_requirements(
+    python: Path, folder: Path, requirements: Sequence[str], changes: Changes
+) -> Command:
+    """Leaves alone what the environment already has in a version that fits."""
+    arguments = ["--no-index", "--find-links", folder.as_uri(), "--no-compile", "--no-warn-script-location"]
+    return pip(python, "install", *arguments, *requirements, changes=offline(changes))
+
+
+def install_files(python: Path, packages: Sequence[Path], changes: Changes, *, force: bool = True) -> Command:
+    """By force, because a rebuild has the version of the code that it must replace."""
+    arguments = ["--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir", "--no-compile"]
+    arguments += ["--no-warn-script-location", *(["--force-reinstall"] if force else [])]
+    return pip(python, "install", *arguments, *packages, changes=offline(changes))
+
+
+def install_commands(bundle: Bundle, python: Path, changes: Changes, *, devel: bool = True) -> list[Command]:
+    return [
+        install_requirements(python, bundle.folder, bundle.manifest.requirements, changes),
+        *(install_files(python, group, changes) for group in ordered_packages(bundle, devel=devel)),
+    ]
