@@ -72,7 +72,7 @@ class Ledger:
         states = self._file_states(fixup)
         if fixup.id in self.disabled and State.APPLIED not in states.values():
             return Report(fixup.id, State.NOT_APPLICABLE, "turned off in the recipe")
-        if fixup.trigger and fixup.id not in self._entries():
+        if fixup.trigger and fixup.id not in self._entries() and State.DRIFTED not in states.values():
             return Report(fixup.id, State.NOT_APPLICABLE, "no failure has called for it")
         if fixup.trigger and State.DRIFTED not in states.values() and (fixup.cmake or fixup.overlay):
             edited = [key for key, state in states.items() if state is State.APPLIED]
@@ -82,6 +82,10 @@ class Ledger:
                 keys := [key for key in states if states[key] is state]
             ) and state is not State.NOT_APPLICABLE:
                 return Report(fixup.id, state, ", ".join(keys))
+        provided = [fixup.first_on_path or "", *fixup.environment.values()]
+        for folder in (fill(template, self.values) for template in provided if template.startswith("{")):
+            if folder and not Path(folder).is_dir():
+                return Report(fixup.id, State.DRIFTED, f"{folder} is not there; the next build provides it")
         settings = [f"{name}={value}" for name, value in self._variables(fixup).items()]
         if first := fill(fixup.first_on_path or "", self.values):
             settings.append(f"{first} leads PATH")
@@ -137,7 +141,11 @@ class Ledger:
         """Takes back our own lines only, so other edits to the same file stay."""
         entry = self._entries().get(fixup.id)
         if entry is None:
-            return Report(fixup.id, State.NOT_APPLICABLE, "it has changed no file")
+            return Report(
+                fixup.id,
+                State.NOT_APPLICABLE,
+                "it has changed no file; disable_fixups in a recipe turns it off",
+            )
         for key, replacements in entry.get("edits", {}).items():
             if (self.folder / key).is_file():
                 file = TextFile.read(self.folder / key)
