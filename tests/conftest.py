@@ -49,3 +49,13 @@ def real_therock():
     if not os.environ.get("ROCM_BUILD_TEST_THEROCK"):
         pytest.skip("ROCM_BUILD_TEST_THEROCK does not name a clone of TheRock")
     return Path(os.environ["ROCM_BUILD_TEST_THEROCK"]).absolute()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a workspace, and all Wine tests share one prefix. The slowest go first."""
+    items.sort(key=lambda item: item.path.parent.name != "windows")
+    for item in items:
+        item.add_marker(
+            pytest.mark.xdist_group("wine" if item.path.parent.name == "windows" else item.path.stem)
+        )

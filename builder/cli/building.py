@@ -41,6 +41,10 @@ def rehearse(
     fail: Annotated[
         str | None, typer.Option(metavar="STAGE", help="Make this stage fail, in this run.")
     ] = None,
+    sdk_root: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="Real compilers for the stand-in SDK; turns the canary on."),
+    ] = None,
     dry_run: DryRun = False,
     verbose: Verbose = False,
     as_json: Json = False,
@@ -55,7 +59,7 @@ def rehearse(
     from builder.rehearsal.preparation import Rehearsal
     from builder.rehearsal.sabotage import Sabotage
 
-    rehearsal = Rehearsal(gather(given), fail)
+    rehearsal = Rehearsal(gather(given), fail, sdk_root)
     if dry_run:
         with rehearsal.imagined() as options:
             run_build(options, dry_run=True, verbose=verbose)

@@ -68,6 +68,10 @@ class Ledger:
             states[key] = State.APPLIED if state is State.ALREADY_FIXED and ours else state
         return states
 
+    def edited_count(self, fixup: Fixup, root: str) -> int:
+        in_root = any(edit.root == root for edit in fixup.edits)
+        return list(self._file_states(fixup).values()).count(State.APPLIED) if in_root else 0
+
     def report(self, fixup: Fixup) -> Report:
         states = self._file_states(fixup)
         if fixup.id in self.disabled and State.APPLIED not in states.values():

@@ -8,54 +8,77 @@ import subprocess
 import sys
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from builder.host import reaper
 
-_OWNER = uuid.uuid4().hex
-_child_numbers = itertools.count()
+
+@dataclass(frozen=True)
+class Launch:
+    argv: Sequence[str]
+    cwd: Path | None
+    env: Mapping[str, str]
+    background: bool
+    """Long work: it runs at low priority, with its two streams as one."""
+
+    def start(self, **options: Any) -> "subprocess.Popen[bytes]":
+        options.setdefault("env", self.env)
+        return subprocess.Popen(
+            self.argv,
+            cwd=self.cwd,
+            stdin=subprocess.DEVNULL if self.background else subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if self.background else subprocess.PIPE,
+            **options,
+        )
 
 
-@functools.cache
-def _start_reaper() -> "subprocess.Popen[bytes]":
-    return subprocess.Popen(
-        [sys.executable, "-I", "-S", reaper.__file__, _OWNER],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+if sys.platform == "win32":
+    from builder.host import win32
 
+    @contextlib.contextmanager
+    def contained(launch: Launch) -> Iterator["subprocess.Popen[bytes]"]:
+        """Leaving the block ends whatever is left of the child's tree."""
+        # In a group of its own the child does not see Ctrl+C; the tool stops it in good order.
+        flags = win32.CREATE_SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP
+        flags |= subprocess.BELOW_NORMAL_PRIORITY_CLASS if launch.background else 0
+        with contextlib.ExitStack() as cleanup:
+            child = launch.start(creationflags=flags)
+            cleanup.callback(child.wait)
+            cleanup.callback(child.kill)
+            job = cleanup.enter_context(contextlib.closing(win32.Job()))
+            job.adopt(child.pid)
+            yield child
 
-@contextlib.contextmanager
-def contained(
-    argv: Sequence[str],
-    cwd: Path | None,
-    env: Mapping[str, str],
-    *,
-    stdin: int,
-    stderr: int,
-    background: bool,
-) -> Iterator["subprocess.Popen[bytes]"]:
-    """Leaving the block ends whatever is left of the child's tree. `background` lowers its priority."""
-    _start_reaper()
-    mark = f"{_OWNER}-{next(_child_numbers)}-"
-    child = subprocess.Popen(
-        argv,
-        cwd=cwd,
-        env={**env, reaper.VARIABLE: mark},
-        stdin=stdin,
-        stdout=subprocess.PIPE,
-        stderr=stderr,
-        start_new_session=True,
-    )
-    try:
-        if background:
-            with contextlib.suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, child.pid, 10)
-        yield child
-    finally:
-        if background or child.poll() is None:
-            reaper.reap(mark)
-        child.kill()
-        child.wait()
+else:
+    _OWNER = uuid.uuid4().hex
+    _child_numbers = itertools.count()
+
+    @functools.cache
+    def _start_reaper() -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            [sys.executable, "-I", "-S", reaper.__file__, _OWNER],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    @contextlib.contextmanager
+    def contained(launch: Launch) -> Iterator["subprocess.Popen[bytes]"]:
+        """Leaving the block ends whatever is left of the child's tree."""
+        _start_reaper()
+        mark = f"{_OWNER}-{next(_child_numbers)}-"
+        child = launch.start(env={**launch.env, reaper.VARIABLE: mark}, start_new_session=True)
+        try:
+            if launch.background:
+                with contextlib.suppress(OSError):
+                    os.setpriority(os.PRIO_PROCESS, child.pid, 10)
+            yield child
+        finally:
+            if launch.background or child.poll() is None:
+                reaper.reap(mark)
+            child.kill()
+            child.wait()

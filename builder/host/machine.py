@@ -1,7 +1,9 @@
 """What this machine can carry, and where the tool keeps its work."""
 
+import contextlib
 import os
 import shutil
+import sys
 from pathlib import Path
 
 from builder.host.process import WINDOWS
@@ -20,6 +22,16 @@ def default_jobs() -> int:
     """One compiler per core, as far as memory allows: a HIP compile can take 2 GB."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(1, min(cores, available_memory() // _MEMORY_PER_JOB))
+
+
+def long_build() -> contextlib.AbstractContextManager[None]:
+    """Keeps a Windows PC awake."""
+    if sys.platform == "win32":
+        from builder.host.win32 import awake_in_utf8
+
+        return awake_in_utf8()
+    else:
+        return contextlib.nullcontext()
 
 
 def nearest_existing(path: Path) -> Path:

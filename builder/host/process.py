@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from builder.errors import CommandError, NotReadyError
-from builder.host.containment import contained
+from builder.host.containment import Launch, contained
 from builder.host.text import decode_output
 
 WINDOWS = sys.platform == "win32"
@@ -81,18 +81,16 @@ class Command:
             return words[words.index("-m") + 1]
         return Path(words[1] if words[1:] and words[1].endswith(".py") else words[0]).name
 
-    def _resolved(self) -> tuple[list[str], dict[str, str]]:
+    def _launch(self, *, background: bool) -> Launch:
         env = changed_environment(self.changes)
         program = find_program(str(self.argv[0]), env.get("PATH", ""))
         if program is None:
             raise NotReadyError(f"{self.argv[0]} was not found.", "Install it, or put its folder on PATH.")
-        return [str(program), *map(str, self.argv[1:])], env
+        return Launch([str(program), *map(str, self.argv[1:])], self.cwd, env, background)
 
     def capture(self, *, timeout: float | None = None, stdin: bytes = b"") -> Captured:
         """For short queries."""
-        argv, env = self._resolved()
-        pipe = subprocess.PIPE
-        with contained(argv, self.cwd, env, stdin=pipe, stderr=pipe, background=False) as child:
+        with contained(self._launch(background=False)) as child:
             try:
                 stdout, stderr = child.communicate(stdin, timeout)
             except subprocess.TimeoutExpired:
@@ -108,7 +106,6 @@ class Command:
 
     def stream(self, on_output: Callable[[bytes], None], check: Callable[[], None]) -> int:
         """For long work, at low priority. `check` is called often, and stops the child by raising."""
-        argv, env = self._resolved()
         failures: list[Exception] = []
         drained = threading.Event()
 
@@ -122,9 +119,7 @@ class Command:
 
         started = None
         try:
-            with contained(
-                argv, self.cwd, env, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT, background=True
-            ) as child:
+            with contained(self._launch(background=True)) as child:
                 assert child.stdout is not None
                 threading.Thread(target=pump, args=(child.stdout.fileno(),), daemon=True).start()
                 started = child.stdout

@@ -1,21 +1,35 @@
 """The host's compiler, and the tool's own CMake and Ninja."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from builder.errors import NotReadyError
-from builder.host.process import EXE, Changes, Command, find_program
+from builder.host import msvc
+from builder.host.process import EXE, WINDOWS, Changes, Command, find_program
 
 
 @dataclass(frozen=True)
 class Toolchain:
     identity: str
     """Changes when old object files must not be reused."""
-    changes: Changes = field(default_factory=dict)
+    toolset: msvc.Toolset | None = None
+
+    @property
+    def overrides(self) -> set[str]:
+        """Variables whose inherited value never reaches a build."""
+        return {"CC", "CXX"} if self.toolset else set()
+
+    @cached_property
+    def changes(self) -> Changes:
+        return msvc.activate(self.toolset) if self.toolset else {}
 
 
 def find_toolchain(compiler: str | None, msvc_toolset: str | None) -> Toolchain:
+    if WINDOWS:
+        toolset = msvc.choose_toolset(msvc.find_toolsets(), msvc_toolset)
+        return Toolchain(f"MSVC {toolset.version}", toolset)
     wanted = (compiler or os.environ.get("CXX") or "c++").split()
     program = find_program(wanted[0])
     answer = Command([program, *wanted[1:], "--version"]).capture(timeout=60) if program else None

@@ -19,11 +19,12 @@ from builder.host.machine import default_workspace
 from builder.host.process import find_program
 from builder.rehearsal.origins import make_origins
 from builder.rehearsal.packages import make_indexes
-from builder.rehearsal.templates import MINIATURE, Files, read_template
+from builder.rehearsal.templates import MINIATURE, Files, read_folder, read_template
 from builder.stages.layout import existing_layouts
 from builder.stages.pipeline import Pipeline, stage_name
 
 _DEFAULT_TARGET = "gfx1150"
+_LARGEST_SDK_ROOT = 1 << 30
 
 
 def _toml(settings: dict[str, Any]) -> str:
@@ -43,14 +44,24 @@ def _toml(settings: dict[str, Any]) -> str:
     )
 
 
+def _read_sdk_root(folder: Path) -> Files:
+    if not (folder / "lib" / "llvm" / "bin").is_dir():
+        raise UsageError(f"{folder} is not an SDK root: it has no lib/llvm/bin.", "Check --sdk-root.")
+    if files.size_on_disk(folder) > _LARGEST_SDK_ROOT:
+        raise UsageError(
+            f"{folder} is too large to pack into the stand-in SDK.", "Copy only its compilers and headers."
+        )
+    return read_folder(folder)
+
+
 class Rehearsal:
     """Making one checks the options and writes nothing in the workspace."""
 
-    def __init__(self, given: Options, fail: str | None) -> None:
+    def __init__(self, given: Options, fail: str | None, sdk_root: str | None) -> None:
         self.workspace = Path(given.get("workspace") or default_workspace("-rehearsal"))
         self.inputs = self.workspace / "rehearsal"
         self._given = given
-        self._sdk_root: Files = {}
+        self._sdk_root = _read_sdk_root(Path(sdk_root)) if sdk_root else {}
         self.failing_stage: str | None = None
         check_usable(self.workspace)
         if existing_layouts(self.workspace) and not self.inputs.exists():
@@ -106,7 +117,9 @@ class Rehearsal:
         made = self.inputs / "made.json"
         wanted = {
             "origins": digest(read_template("")),
-            "indexes": digest([read_template("rocm"), self._sdk_root]),
+            "indexes": digest(
+                [read_template("rocm"), {name: digest(data) for name, data in self._sdk_root.items()}]
+            ),
         }
         for name, make in (
             ("origins", make_origins),
@@ -115,6 +128,11 @@ class Rehearsal:
             if read_note(made).get(name) != wanted[name] or not (self.inputs / name).exists():
                 write_document(made, {**read_note(made), name: None})
                 files.remove(self.inputs / name)
+                # The stand-in SDK keeps its version, so copies of the earlier one must go.
+                for stale in [*self.workspace.glob("*/venv"), self.workspace / "downloads"] * (
+                    name == "indexes"
+                ):
+                    files.remove(stale)
                 make(self.inputs / name)
                 write_document(made, {**read_note(made), name: wanted[name]})
         return self._options(self.inputs / "recipe.toml")

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from builder.diagnose.cmake_probe import hip_probe_error
 from builder.engine.activity import Activity
 from builder.engine.fingerprint import digest
 from builder.errors import CommandError
@@ -39,6 +40,8 @@ def compile_changes(build: Build, jobs: int, *, with_sdk: bool = True) -> Change
         **ledger.support_variables({**os.environ, **build.recipe.env}, os.pathsep),
         "PATH": environment.search_path(leading, inherited_path),
         "CMAKE_EXECUTABLE": str(own_cmake()),
+        # On Windows scikit-build-core would choose Visual Studio's generator, which ignores CXX.
+        "CMAKE_GENERATOR": "Ninja",
         "MAX_JOBS": str(jobs),
         "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs),
     }
@@ -46,7 +49,10 @@ def compile_changes(build: Build, jobs: int, *, with_sdk: bool = True) -> Change
 
 def variable_inputs(build: Build) -> dict[str, str]:
     """Switches are shown in a stage's reason; any other value may be private."""
-    variables = {**environment.inherited_build_variables(), **build.recipe.env}
+    inherited = environment.inherited_build_variables()
+    variables = {
+        name: inherited[name] for name in sorted(inherited.keys() - build.toolchain.overrides)
+    } | build.recipe.env
     return {
         f"variable {name}": value if len(value) < 6 else digest(value)
         for name, value in variables.items()
@@ -63,8 +69,10 @@ def toolchain_inputs(build: Build) -> dict[str, str]:
     }
 
 
-def repairs_in_force(build: Build) -> list[str]:
-    return [fixup.id for fixup in build.ledger.in_force() if fixup.trigger]
+def repair_states(build: Build) -> dict[str, int]:
+    """The repairs in force, each with the number of SDK files that hold its edit."""
+    ledger = build.ledger
+    return {fixup.id: ledger.edited_count(fixup, "sdk") for fixup in ledger.in_force() if fixup.trigger}
 
 
 def drop(activity: Activity, path: Path, reason: str) -> None:
@@ -73,17 +81,26 @@ def drop(activity: Activity, path: Path, reason: str) -> None:
         files.remove(path)
 
 
-def with_repairs(build: Build, activity: Activity, attempt: Callable[[], None]) -> None:
+def with_repairs(build: Build, activity: Activity, build_folder: Path, attempt: Callable[[], None]) -> None:
     """Retries once for each remedy that a failure's output calls for."""
     tried: set[tuple[str, str]] = set()
     while True:
         build.ledger.write_support_files()
         try:
             attempt()
-            return
+            failure = None
         except CommandError as error:
-            remedies = ((fixup.id, how) for fixup, how in build.ledger.repair(error.output))
-            if (remedy := next((r for r in remedies if r not in tried), None)) is None:
-                raise
-            tried.add(remedy)
-            activity.notice(f"Applied the fixup {remedy[0]} ({remedy[1]}); trying again.")
+            failure = error
+        if hidden := hip_probe_error(build_folder):
+            activity.notice(
+                f"CMake could not identify the HIP compiler. CMakeConfigureLog.yaml has the cause:\n{hidden}"
+            )
+        if failure is None:
+            return
+        remedies = (
+            (fixup.id, how) for fixup, how in build.ledger.repair(f"{hidden or ''}\n{failure.output}")
+        )
+        if (remedy := next((r for r in remedies if r not in tried), None)) is None:
+            raise failure
+        tried.add(remedy)
+        activity.notice(f"Applied the fixup {remedy[0]} ({remedy[1]}); trying again.")

@@ -14,8 +14,10 @@ from builder.engine.signals import stop_on_signals
 from builder.engine.stage import Stage, preview, with_dependents
 from builder.errors import RocmBuildError, UsageError, did_you_mean
 from builder.fixups.catalogue import find_fixup
+from builder.host.machine import long_build
 from builder.sources.shelf import discard_edits
 from builder.stages.bundle import MakeBundle, bundle_folder
+from builder.stages.canary import Canary
 from builder.stages.checkout import Checkout
 from builder.stages.context import Build
 from builder.stages.install import Install
@@ -43,6 +45,7 @@ def stages_of(build: Build) -> list[Stage]:
         Preflight(build),
         TheRock(build),
         Sdk(build),
+        Canary(build),
         Libuv(build),
         *(Checkout(build, project) for project in PROJECTS),
         Patch(build),
@@ -97,7 +100,7 @@ class Pipeline:
         # `resume` may be run from another folder.
         folders = {"output_dir": str(self.plan.output_dir), "log_dir": str(self.plan.log_dir)}
         saved.save({**options, **folders, "target": self.plan.target_names}, self.plan.workspace)
-        with stop_on_signals(self.plan.time_limit) as stop:
+        with long_build(), stop_on_signals(self.plan.time_limit) as stop:
             if self.plan.discard_edits:
                 self._discard_edits(listeners)
             report = Runner(

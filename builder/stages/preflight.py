@@ -29,7 +29,9 @@ class Preflight(BuildStage):
             raise NotReadyError("git was not found on PATH.", "Install it from https://git-scm.com.")
         if self.plan.python.series not in SpecifierSet(self.plan.pairing.pythons):
             raise NotReadyError(f"AMD does not build for Python {self.plan.python.series}.", "Pass --python.")
-        activity.log(f"toolset: {self.build.toolchain.identity}")
+        activity.log(
+            f"toolset: {self.build.toolchain.identity}, setting {len(self.build.toolchain.changes)} variables"
+        )
 
     def _provide_ninja(self) -> None:
         source, copy = ninja_source(self.build), self.layout.ninja_folder / f"ninja{EXE}"

@@ -35,7 +35,7 @@ class BuildWheel(BuildStage):
         self.project = project
         self.name = f"build-{project}"
         self.needs = (
-            ("sdk", "libuv", "patch") if project == "torch" else ("build-torch", f"checkout-{project}")
+            ("canary", "libuv", "patch") if project == "torch" else ("build-torch", f"checkout-{project}")
         )
         self.source = self.layout.source(project)
 
@@ -71,6 +71,11 @@ class BuildWheel(BuildStage):
                 self.build.state.values("libuv")["identity"] if self.build.libuv_root else "none"
             )
             inputs |= {f"fixup {fixup.id}": "on" for fixup in self.build.ledger.in_force()}
+            inputs |= {
+                f"fixup {n}": "in the SDK"
+                for n, edits in compiling.repair_states(self.build).items()
+                if edits
+            }
         return inputs
 
     def _source_inputs(self) -> dict[str, str]:
@@ -141,6 +146,7 @@ class BuildWheel(BuildStage):
 
     def run(self, activity: Activity) -> Outcome:
         tree = self.build.tree(self.project)
+        self.build.ledger.write_support_files()
         if self.project == "torch":
             self.build.venv.heal()
         else:
@@ -153,7 +159,10 @@ class BuildWheel(BuildStage):
             activity.execute(self._command(activity.jobs))
 
         try:
-            compiling.with_repairs(self.build, activity, attempt)
+            if self.project == "torch":
+                compiling.with_repairs(self.build, activity, self.source / "build", attempt)
+            else:
+                attempt()
         finally:
             tree.note_build_products(edits)
         wheel = self._only_wheel()

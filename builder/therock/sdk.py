@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from builder.config.targets import Target
 from builder.errors import UsageError
-from builder.host.process import EXE
+from builder.host.process import EXE, WINDOWS
 
 DEVEL = "rocm-sdk-devel"
 META = "rocm"
@@ -61,3 +61,19 @@ def choose_packages(requires_dist: Sequence[str], targets: Sequence[Target]) -> 
 
 def compiler(sdk_root: Path, name: str) -> Path:
     return sdk_root / "lib" / "llvm" / "bin" / f"{name}{EXE}"
+
+
+def compiler_variables(sdk_root: Path, targets: Sequence[str]) -> dict[str, str]:
+    """What TheRock's build script tells a build about the SDK."""
+    variables = {
+        "ROCM_PATH": str(sdk_root),
+        "ROCM_HOME": str(sdk_root),
+        "CMAKE_PREFIX_PATH": str(sdk_root / "lib" / "cmake"),
+        "PYTORCH_ROCM_ARCH": ";".join(targets),
+    }
+    if (bitcode := sdk_root / "lib" / "llvm" / "amdgcn" / "bitcode").is_dir():
+        variables["HIP_DEVICE_LIB_PATH"] = str(bitcode)
+    if WINDOWS:
+        clang_cl = compiler(sdk_root, "clang-cl")
+        variables |= {"CC": str(clang_cl), "CXX": str(clang_cl), "HIP_CLANG_PATH": clang_cl.parent.as_posix()}
+    return variables

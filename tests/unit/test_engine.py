@@ -106,4 +106,4 @@ def test_a_bug_in_a_stage_puts_its_traceback_in_the_log(tmp_path):
     stage.run = lambda activity: 1 / 0
     report = Runner([stage], State(tmp_path / "state.json", tmp_path), tmp_path).run()
     assert report.error.exit_code == 4 and "Traceback" not in report.error.message
-    assert "Traceback" in report.results[0].log.read_text()
+    assert "Traceback" in report.results[0].log.read_text(encoding="utf-8")

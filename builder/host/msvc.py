@@ -1,0 +1,130 @@
+"""Finds Visual Studio's toolsets and activates one for x64, whatever prompt the tool started in."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from builder.errors import NotReadyError, UsageError
+from builder.host import text
+from builder.host.process import Changes, Command, find_program
+from builder.host.windows_path import cleaned_path, system_folders
+
+INSTALL_HINT = (
+    "winget install Microsoft.VisualStudio.2022.BuildTools --override "
+    '"--passive --add Microsoft.VisualStudio.Workload.VCTools --includeRecommended"'
+)
+# What an earlier activation, perhaps for x86 or another toolset, left in the prompt.
+_ACTIVATION = re.compile(
+    r"_*VSCMD.*|VC(INSTALLDIR|TOOLS.*|IDE.*|PKG_ROOT)|VS(INSTALLDIR|\d+COMNTOOLS)|VISUALSTUDIOVERSION|DEVENVDIR"
+    r"|(EXTERNAL_)?INCLUDE|LIB|LIBPATH|PLATFORM|WINDOWS(SDK|LIBPATH).*|UCRTVERSION|UNIVERSALCRTSDKDIR|_?CL_?|_?LINK_?",
+    re.IGNORECASE,
+)
+_PLATFORM_TOOLSETS = {"v142": range(20, 30), "v143": range(30, 50), "v145": range(50, 60)}
+
+
+@dataclass(frozen=True, order=True)
+class Toolset:
+    numbers: tuple[int, ...]
+    installation: Path
+
+    @property
+    def version(self) -> str:
+        return ".".join(map(str, self.numbers))
+
+    @property
+    def platform_name(self) -> str:
+        return next((name for name, minors in _PLATFORM_TOOLSETS.items() if self.numbers[1] in minors), "")
+
+    def __str__(self) -> str:
+        return f"{self.version} ({self.platform_name})" if self.platform_name else self.version
+
+
+def _installations() -> list[Path]:
+    installer = Path(
+        os.environ.get("PROGRAMFILES(X86)", "C:\\Program Files (x86)"), "Microsoft Visual Studio", "Installer"
+    )
+    found = [Path(os.environ["VSINSTALLDIR"])] if os.environ.get("VSINSTALLDIR") else []
+    if vswhere := find_program(str(installer / "vswhere.exe")) or find_program("vswhere"):
+        # `-products *` includes the Build Tools. Some versions ignore -utf8, so the encoding is detected.
+        answer = Command([vswhere, "-products", "*", "-prerelease", "-utf8", "-format", "json"]).capture(
+            timeout=60
+        )
+        paths = re.findall(r'"installationPath":\s*("(?:[^"\\]|\\.)*")', text.decode(answer.stdout))
+        found += [Path(json.loads(path)) for path in paths]
+    return found
+
+
+def find_toolsets() -> list[Toolset]:
+    """Those with an x64 compiler, oldest first."""
+    return sorted(
+        {
+            Toolset(tuple(map(int, compiler.parents[3].name.split("."))), installation)
+            for installation in _installations()
+            for compiler in installation.glob("VC/Tools/MSVC/*/bin/Hostx64/x64/cl.exe")
+            if re.fullmatch(r"\d+\.\d+\.\d+", compiler.parents[3].name)
+        }
+    )
+
+
+def choose_toolset(toolsets: list[Toolset], wanted: str | None) -> Toolset:
+    """The newest that fits. The prompt has no say, so that another prompt causes no rebuild."""
+    if wanted and not re.fullmatch(r"v14\d|14(\.\d+){1,2}", wanted.lower()):
+        raise UsageError(f"'{wanted}' is not an MSVC toolset.", "Write it like 14.44, v143 or v145.")
+    if not toolsets:
+        raise NotReadyError(
+            "No Visual Studio or Build Tools with the x64 C++ compiler was found.", INSTALL_HINT
+        )
+    fitting = [
+        t for t in toolsets if not wanted or wanted.lower() == t.platform_name or t.version.startswith(wanted)
+    ]
+    if not fitting:
+        raise NotReadyError(
+            f"The MSVC toolset {wanted} is not installed. Installed: {', '.join(map(str, toolsets))}.",
+            "Pass one of those to --msvc-toolset, or add it in the Visual Studio Installer.",
+        )
+    return fitting[-1]
+
+
+def activate(toolset: Toolset) -> Changes:
+    script = toolset.installation / "VC" / "Auxiliary" / "Build" / "vcvarsall.bat"
+    hint = "Repair the C++ workload and the Windows SDK in the Visual Studio Installer, or pass another --msvc-toolset."
+    if not script.is_file():
+        raise NotReadyError(f"{script} is missing.", hint)
+    cleared: dict[str, str | None] = {name: None for name in os.environ if _ACTIVATION.fullmatch(name)}
+    # A short PATH, because cmd fails on a line of over 8,191 characters.
+    start = {**cleared, "PATH": os.pathsep.join(map(str, system_folders())), "VSCMD_SKIP_SENDTELEMETRY": "1"}
+    # Run from the script's folder, so that no path passes through cmd's parser. /u makes `set` print UTF-16.
+    words = [
+        "cmd",
+        "/d",
+        "/u",
+        "/c",
+        ".\\vcvarsall.bat",
+        "x64",
+        f"-vcvars_ver={toolset.version}",
+        "1>&2",
+        "&&",
+        "set",
+    ]
+    answer = Command(words, script.parent, start).capture(timeout=300)
+    lines = answer.stdout.decode("utf-16-le", "replace").splitlines()
+    found = {
+        name.upper(): value for name, _, value in (line.partition("=") for line in lines) if name and value
+    }
+    said = text.decode_output(answer.stderr.replace(b"\0", b"")).strip()
+    # It can print an error and exit 0.
+    if "[ERROR" in said or (found.get("VCTOOLSVERSION"), found.get("VSCMD_ARG_TGT_ARCH")) != (
+        toolset.version,
+        "x64",
+    ):
+        raise NotReadyError(
+            f"vcvarsall.bat did not activate MSVC {toolset.version} for x64. It said: {said}", hint
+        )
+    changed = {
+        name: value for name, value in found.items() if name in cleared or os.environ.get(name) != value
+    }
+    path = os.pathsep.join([found.get("PATH", ""), cleaned_path(os.environ.get("PATH", ""))])
+    # TheRock replaces these for torch; libuv must not take a MinGW that the prompt names.
+    return {**cleared, **changed, "PATH": path, "CC": "cl", "CXX": "cl"}

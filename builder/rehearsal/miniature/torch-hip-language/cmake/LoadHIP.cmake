@@ -1,0 +1,11 @@
+# From 2.13 on, torch builds a static library with CMake's HIP language. The stand-in SDK has no HIP compiler; --sdk-root brings one.
+file(TO_CMAKE_PATH "$ENV{ROCM_PATH}" rocm)
+set(hip_compiler "${rocm}/lib/llvm/bin/clang++${CMAKE_EXECUTABLE_SUFFIX}")
+if(EXISTS "${hip_compiler}")
+  set(targets ${PYTORCH_ROCM_ARCH})
+  include(cmake/hip_language.cmake)
+  add_library(gloo_hip STATIC cmake/kernel.hip)
+  target_include_directories(gloo_hip PRIVATE "${rocm}/include")
+  set_target_properties(gloo_hip PROPERTIES MSVC_RUNTIME_LIBRARY "")
+  add_dependencies(torch_mini gloo_hip)
+endif()

@@ -1,0 +1,20 @@
+# Turns on CMake's HIP language under the conditions that torch 2.13 sets up.
+set(CMAKE_HIP_COMPILER "${hip_compiler}")
+set(CMAKE_HIP_ARCHITECTURES ${targets})
+set(CMAKE_HIP_PLATFORM amd CACHE STRING "")
+list(APPEND CMAKE_PREFIX_PATH "${rocm}")
+if(WIN32)
+  # With this, a failed probe goes unnoticed until its symptoms appear.
+  set(CMAKE_HIP_COMPILER_FORCED ON)
+  set(CMAKE_HIP_COMPILER_WORKS ON)
+endif()
+enable_language(HIP)
+if(WIN32)
+  # Beside clang-cl, CMake gives HIP the flags of cl, which clang++ refuses.
+  set(CMAKE_HIP_FLAGS "")
+  set(CMAKE_HIP_FLAGS_RELEASE "")
+  set(CMAKE_DEPFILE_FLAGS_HIP "")
+  set(CMAKE_HIP_DEPFILE_FORMAT gcc)
+  set(CMAKE_INCLUDE_SYSTEM_FLAG_HIP "-I")
+  set(CMAKE_HIP_COMPILE_OBJECT "<CMAKE_HIP_COMPILER> -x hip <FLAGS> <DEFINES> <INCLUDES> -c <SOURCE> -o <OBJECT>")
+endif()

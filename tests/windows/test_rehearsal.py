@@ -1,0 +1,159 @@
+"""The pipeline on Windows binaries. One workspace goes through each failure in turn, then finishes."""
+
+import contextlib
+import json
+import time
+import zipfile
+
+import psutil
+import pytest
+
+from tests.windows import wine
+from tests.windows.wine import DRIVE, HOME, NEW_TOOLSET, OLD_TOOLSET, SDK, TOOLSETS
+
+WORKSPACE = DRIVE / "rb-rehearsal"
+TREE = WORKSPACE / "2.13"
+OPTIONS = ("rehearse", "--sdk-root", SDK, "--torch", "2.13", "--log-dir", "logs", "--output-dir", "wheels")
+CLASH = "cannot overload __host__ __device__ function"
+UNKNOWN = "The HIP compiler identification is unknown"
+
+
+def rehearse(windows, *arguments, without=(), **how):
+    (HOME / "recipe.toml").write_text(f"disable_fixups = {json.dumps(list(without))}\r\n", encoding="utf-16")
+    return windows.tool(*OPTIONS, "--recipe", "recipe.toml", *arguments, **how)
+
+
+def forget_repairs(windows):
+    windows.tool(
+        "patches", "hip-cmath", "hip-compiler-slashes", "llvm-lib-qc", "--revert", "--workspace", WORKSPACE
+    )
+
+
+@contextlib.contextmanager
+def changed(path, content):
+    """None removes the file for a while."""
+    original = path.read_bytes()
+    path.unlink() if content is None else path.write_bytes(content)
+    try:
+        yield
+    finally:
+        path.write_bytes(original)
+
+
+def test_hipify_fails_in_code_page_936_without_its_fixup(windows):
+    run = rehearse(windows, "--until", "patch", without=["build-amd-utf8"], expect=4)
+    assert "UnicodeDecodeError: 'gbk' codec can't decode" in run.log("patch")
+    assert "patch" in rehearse(windows, "--until", "patch").ran
+
+
+def test_the_cmath_clash_stops_the_run_at_the_canary_when_nothing_mends_it(windows):
+    run = rehearse(windows, without=["hip-cmath", "hip-compiler-slashes"], expect=4)
+    assert run.having("failed") == {"canary"} and not (TREE / "torch" / "build").exists()
+    assert CLASH in run.log("canary") and UNKNOWN in run.log("canary")
+    assert "CMakeConfigureLog.yaml has the cause" in run.said
+    assert "Invalid character escape" in run.log("canary") and "CMakeHIPCompiler.cmake:" in run.log("canary")
+
+
+def test_both_repairs_mend_a_probe_that_fails_for_another_reason_and_outlive_a_reconfigure(windows):
+    # CMake's probe alone links the static C runtime.
+    with changed(TOOLSETS / OLD_TOOLSET / "lib" / "x64" / "libcmt.lib", None):
+        options = ("--msvc-toolset", "v143", "--until", "canary")
+        run = rehearse(windows, *options)
+        log = run.log("canary")
+        steps = [
+            UNKNOWN,
+            "Invalid character escape",
+            "fixup hip-compiler-slashes",
+            "qc: ",
+            "fixup llvm-lib-qc",
+            "Successfully built",
+        ]
+        assert [log.index(step) for step in steps] == sorted(log.index(step) for step in steps)
+        assert "libcmt.lib" in run.said and CLASH not in log
+
+        again = rehearse(windows, *options, "--from", "canary").log("canary")
+        assert UNKNOWN in again and "Applied the fixup" not in again
+    assert "/out:" in (TREE / "canary" / "build" / "CMakeFiles" / "rules.ninja").read_text(errors="replace")
+    forget_repairs(windows)
+
+
+def test_the_sdk_header_is_edited_when_the_overlay_does_not_help(windows):
+    root = TREE / "venv" / "Lib" / "site-packages" / "_rocm_sdk_devel" / "lib" / "llvm"
+    launcher, wrapper = (
+        root / "bin" / "clang++.exe.txt",
+        root / "lib/clang/19/include/__clang_hip_runtime_wrapper.h",
+    )
+    original = wrapper.read_bytes()
+    # A compiler that finds its own headers before any overlay.
+    with changed(launcher, launcher.read_bytes() + b' -isystem "@DIR@/../lib/clang/19/include"'):
+        run = rehearse(windows, "--until", "canary")
+    assert run.said.index("hip-cmath (an overlay header)") < run.said.index("hip-cmath (an edit)")
+    forget_repairs(windows)
+    assert wrapper.read_bytes() == original
+
+
+def compilers():
+    return [
+        p
+        for p in psutil.process_iter(["cmdline"])
+        if any("rb-rehearsal" in w or "zig.exe" in w for w in p.info["cmdline"] or ())
+    ]
+
+
+def test_a_killed_tool_leaves_no_child(windows):
+    assert "hip-cmath (an overlay header)" in rehearse(windows, "--until", "canary").said
+    slow = TREE / "torch" / "csrc" / "sabotage.cpp"
+    slow.write_text(
+        "constexpr long f(long n) { return n < 2 ? n : f(n - 1) + f(n - 2); }\n"
+        + "".join(f"long v{n} = f(24 + {n} % 2);\n" for n in range(2000))
+    )
+    with wine.start(wine.TOOL, *OPTIONS, env=windows.bridge) as tool:
+        deadline = time.monotonic() + 600
+        while not any("sabotage.cpp" in " ".join(p.info["cmdline"]) for p in compilers()):
+            assert tool.poll() is None and time.monotonic() < deadline
+            time.sleep(0.2)
+        # Only the tool's own interpreter, as Task Manager would; the launcher's job must not do our work.
+        owner = json.loads((WORKSPACE / ".rocm-build-workspace").read_text())["process"]
+        windows.python(f"import os; os.kill({owner}, 9)")
+        tool.communicate(timeout=60)
+    assert psutil.wait_procs(compilers(), timeout=10)[1] == []
+    slow.unlink()
+
+
+def check_wheels(windows, run, tree):
+    assert len(run.report["wheels"]) == 3 and all(
+        name.endswith("-win_amd64.whl") for name in run.report["wheels"]
+    )
+    code = "import torch, torchaudio, torchvision as v; print(v.native.mini_torch_sum(), torch.native.mini_found_libuv())"
+    assert windows.run(tree / "test" / "Scripts" / "python.exe", "-c", code)[0].split() == ["42", "1"]
+    log = run.log("build-torch")
+    assert "Successfully uninstalled ninja" in log and not (tree / "venv" / "Scripts" / "ninja.exe").exists()
+    cache = (tree / "torch" / "build" / "CMakeCache.txt").read_text(errors="replace").replace("\\", "/")
+    assert f"{tree.parent.name}/tools/ninja.exe" in cache
+    with zipfile.ZipFile(wine.unix_path(run.report["wheels"][0])) as wheel:
+        return set(wheel.namelist())
+
+
+def test_the_next_run_continues_to_wheels_whose_dlls_load(windows):
+    run = rehearse(windows)
+    assert run.having("cached") >= {"sdk", "canary", "libuv", "checkout-torch", "patch"}
+    assert "interrupted" in run.stage("build-torch")["reason"]
+    assert "torch/lib/uv.dll" in check_wheels(windows, run, TREE)
+    assert "gloo_hip" in run.log("build-torch") + (HOME / "logs/2.13/build-torch.previous.log").read_text(
+        errors="replace"
+    )
+    assert NEW_TOOLSET in run.log("preflight") and "张 三" in run.report["bundle"]
+    assert rehearse(windows).ran == set()
+
+
+@pytest.mark.parametrize(("ref", "torch"), [("therock-7.14", "2.10"), ("89553ce3746e", "2.14")])
+def test_real_therock(windows, real_therock, ref, torch):
+    workspace = DRIVE / "rb-real"
+    options = ("--therock", real_therock, "--therock-ref", ref, "--torch", torch, "--workspace", workspace)
+    run = windows.tool("rehearse", "--sdk-root", SDK, *options, "--log-dir", "logs", "--output-dir", "wheels")
+    assert {"torch/lib/uv.dll", "torch/lib/libomp140.x86_64.dll"} <= check_wheels(
+        windows, run, workspace / torch
+    )
+    assert (UNKNOWN not in run.log("canary")) and ("HIP compiler identification" in run.log("canary")) == (
+        torch == "2.14"
+    )
