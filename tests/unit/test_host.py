@@ -51,10 +51,22 @@ def test_a_program_is_found_on_the_childs_path_and_not_in_the_current_folder(tmp
     assert find_program("only-here") is None and find_program("planted") is None
 
 
+MIDDLE = """
+import subprocess, sys, time
+sleeper = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(99)"], start_new_session=True)
+print(sleeper.pid, flush=True)
+time.sleep(99)
+"""
+PARENT = """
+import os, sys
+from builder.host.process import Command
+print(os.getpid(), flush=True)
+Command([sys.executable, "-c", sys.argv[1]]).stream(lambda data: os.write(1, data), lambda: None)
+"""
+
+
 def test_a_killed_parent_takes_an_orphaned_grandchild_with_it():
-    middle = "import subprocess, sys, time; print(subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(99)'], start_new_session=True).pid, flush=True); time.sleep(99)"
-    parent = "import os, sys; from builder.host.process import Command; print(os.getpid(), flush=True); Command([sys.executable, '-c', sys.argv[1]]).stream(lambda data: os.write(1, data), lambda: None)"
-    with subprocess.Popen([sys.executable, "-c", parent, middle], stdout=subprocess.PIPE) as tool:
+    with subprocess.Popen([sys.executable, "-c", PARENT, MIDDLE], stdout=subprocess.PIPE) as tool:
         owner, grandchild = (psutil.Process(int(tool.stdout.readline())) for _ in range(2))
         os.kill(owner.pid, 9)
     deadline = time.monotonic() + 20

@@ -57,8 +57,7 @@ def test_the_cmath_clash_stops_the_run_at_the_canary_when_nothing_mends_it(windo
 def test_both_repairs_mend_a_probe_that_fails_for_another_reason_and_outlive_a_reconfigure(windows):
     # CMake's probe alone links the static C runtime.
     with changed(TOOLSETS / OLD_TOOLSET / "lib" / "x64" / "libcmt.lib", None):
-        options = ("--msvc-toolset", "v143", "--until", "canary")
-        run = rehearse(windows, *options)
+        run = rehearse(windows, "--msvc-toolset", "v143", "--until", "canary")
         log = run.log("canary")
         steps = [
             UNKNOWN,
@@ -71,9 +70,10 @@ def test_both_repairs_mend_a_probe_that_fails_for_another_reason_and_outlive_a_r
         assert [log.index(step) for step in steps] == sorted(log.index(step) for step in steps)
         assert "libcmt.lib" in run.said and CLASH not in log
 
-        again = rehearse(windows, *options, "--from", "canary").log("canary")
-        assert UNKNOWN in again and "Applied the fixup" not in again
-    assert "/out:" in (TREE / "canary" / "build" / "CMakeFiles" / "rules.ninja").read_text(errors="replace")
+        # torch configures and generates from nothing, with the same broken probe.
+        handed_on = rehearse(windows, "--msvc-toolset", "v143", "--until", "build-torch").log("build-torch")
+        assert UNKNOWN in handed_on and "gloo_hip.lib" in handed_on and "Applied the fixup" not in handed_on
+    assert " qc " not in (TREE / "torch" / "build" / "CMakeFiles" / "rules.ninja").read_text(errors="replace")
     forget_repairs(windows)
 
 

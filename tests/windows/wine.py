@@ -22,7 +22,8 @@ LOADERS = Path("/usr/lib/wine")
 
 def on_one_core(program):
     """Each file operation is a round trip to wineserver, which is three times quicker on the same core."""
-    return ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0))), LOADERS / program]
+    # Debian's loader has no preloader, so now and then a randomised heap lands on Windows' fixed addresses.
+    return ["setarch", "--addr-no-randomize", "taskset", "--cpu-list", str(max(os.sched_getaffinity(0))), LOADERS / program]
 
 
 def windows_path(path):
