@@ -1,0 +1,51 @@
+"""explain."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from builder.cli.options import Json, Workspace
+from builder.errors import DamagedFileError, UsageError
+from builder.ui.output import output
+
+
+def explain(
+    log: Annotated[
+        str | None, typer.Argument(metavar="[LOG]", help="Any build's log. Default: the last failed stage's.")
+    ] = None,
+    workspace: Workspace = None,
+    as_json: Json = False,
+) -> None:
+    """Say why a build failed, and what to do."""
+    from builder.config.options import workspace_of
+    from builder.diagnose.explain import explain_file
+    from builder.ui.explanation import explanation_document, explanation_lines
+
+    if log is None:
+        path = _last_failed_log(workspace_of(workspace))
+        output.say(f"Log: {path}")
+    else:
+        path = Path(log)
+    explanation = explain_file(path)
+    output.say("\n".join(explanation_lines(explanation)))
+    output.answer(explanation_document(explanation))
+
+
+def _last_failed_log(root: Path) -> Path:
+    from builder.host.documents import read_document
+
+    logs: list[Path] = []
+    for state in root.glob("*/state.json"):
+        for copy in (state, state.with_suffix(".backup.json")):
+            try:
+                stages = read_document(copy)["stages"].values()
+                logs += [Path(s["log"]) for s in stages if s["phase"] == "failed" and s.get("log")]
+            except (DamagedFileError, OSError, KeyError, TypeError, AttributeError):
+                continue
+            break
+    if not logs:
+        raise UsageError(
+            f"No stage has failed in {root}.", "Name a log (rocm-build explain LOG), or check --workspace."
+        )
+    return max(logs, key=lambda log: log.stat().st_mtime if log.exists() else 0)

@@ -1,0 +1,170 @@
+"""Finds why a build failed, from its log."""
+
+import functools
+import io
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from builder.diagnose import error_lines, log_reader
+from builder.diagnose.catalogue import RANKS, Retry, known_failures
+from builder.diagnose.error_lines import OWN, Weight
+from builder.diagnose.phrases import PhraseSet
+from builder.diagnose.window import MARGIN, Window
+from builder.errors import UsageError
+from builder.host.secrets import Redactor
+from builder.host.text import plain
+
+_RETRY_NOTICE = re.compile(rb"\[rocm-build\] [^\n]{0,1000}(?i:trying again)\.[^\n]*\n?")
+_HINT = "Give the text file that holds the build's output."
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    cause: str
+    fix: str
+    line: int
+    text: str
+    link: str
+    retry: Retry | None
+
+
+@dataclass(frozen=True)
+class FirstError:
+    line: int
+    text: str
+    context: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    findings: tuple[Finding, ...]
+    """The most likely cause comes first."""
+    first_error: FirstError | None
+
+
+def explain_file(path: Path) -> Explanation:
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder, not a log.", _HINT)
+    try:
+        with path.open("rb") as stream:
+            blocks = itertools.chain(log_reader.blocks(stream), [b""])
+            head = next(blocks)
+            if log_reader.is_binary(head):
+                raise UsageError(f"{path} is a binary file, not a log.", f"{_HINT} Unpack an archive first.")
+            following = next(blocks, b"")
+            if not (head.strip() or following):
+                raise UsageError(f"{path} is empty.", f"{_HINT} Save errors too: COMMAND > build.log 2>&1")
+            return _explain(itertools.chain([head, following], blocks))
+    except FileNotFoundError as error:
+        raise UsageError(f"{path} does not exist.", "Check the path.") from error
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.", "Check the path.") from error
+
+
+def explain_text(text: str) -> Explanation:
+    return _explain(log_reader.blocks(io.BytesIO(text.encode(errors="replace"))))
+
+
+@functools.cache
+def _phrases() -> PhraseSet:
+    return PhraseSet((row.id, phrase) for row in known_failures().values() for phrase in row.match)
+
+
+@dataclass
+class _Attempt:
+    """The first sight of each known failure, and of each weight of error, in one run of a command."""
+
+    known: dict[str, FirstError] = field(default_factory=dict)
+    errors: dict[Weight, FirstError] = field(default_factory=dict)
+
+    def scan(self, window: Window) -> None:
+        def sighting(line: int, text: str) -> FirstError:
+            return FirstError(line, text, window.around(line, before=3, after=6))
+
+        for name, phrase in _phrases().candidates(window.squeezed):
+            for offset in phrase.starts(window.squeezed, window.start, window.end):
+                if name in self.known and self.known[name].line < window.line:
+                    break
+                line, text = window.line_at(offset)
+                if text.startswith(OWN) or error_lines.is_quotation(text):
+                    continue
+                if known_failures()[name].is_error and error_lines.is_warning(text):
+                    continue
+                if name not in self.known or line < self.known[name].line:
+                    self.known[name] = sighting(line, text)
+                break
+        if Weight.ERROR in self.errors:
+            return
+        for offset in error_lines.marker_offsets(window.squeezed, window.start, window.end):
+            line, text = window.line_at(offset)
+            weight = error_lines.weigh(text)
+            if weight is not None and weight not in self.errors:
+                self.errors[weight] = sighting(line, text)
+                if weight is Weight.ERROR:
+                    return
+
+    def known_errors(self) -> list[FirstError]:
+        return [seen for name, seen in self.known.items() if known_failures()[name].is_error]
+
+    def first_error(self) -> FirstError | None:
+        real = self.known_errors() + [seen for w, seen in self.errors.items() if w is Weight.ERROR]
+        if real:
+            return min(real, key=lambda seen: seen.line)
+        return self.errors[min(self.errors)] if self.errors else None
+
+
+def _sections(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """Blocks, cut after each notice of a retry; the flag says that one ends here."""
+    for block in blocks:
+        start = 0
+        for notice in _RETRY_NOTICE.finditer(block):
+            yield block[start : notice.end()], True
+            start = notice.end()
+        if start < len(block):
+            yield block[start:], False
+
+
+def _explain(blocks: Iterable[bytes]) -> Explanation:
+    earlier, attempt = _Attempt(), _Attempt()
+    line, before = 1, b""
+    sections = itertools.chain(_sections(blocks), [(b"", False)])
+    for (block, is_retried), (after, _) in itertools.pairwise(sections):
+        attempt.scan(Window(before, block, after[:MARGIN], line))
+        line += block.count(b"\n")
+        before = (before + block[-MARGIN:])[-MARGIN:]
+        if is_retried:
+            earlier, attempt = attempt, _Attempt()
+    ends_well = error_lines.ends_well(before.decode(errors="replace"))
+    if not attempt.first_error() and not ends_well and earlier.first_error():
+        attempt = earlier
+    return _conclude(attempt, ends_well)
+
+
+def _conclude(attempt: _Attempt, ends_well: bool) -> Explanation:
+    redactor = Redactor(os.environ)
+
+    def shown(text: str) -> str:
+        return redactor.text(plain(text)).rstrip()
+
+    first = attempt.first_error()
+    if ends_well and not attempt.known_errors() and set(attempt.errors) <= {Weight.OWN_MESSAGE}:
+        return Explanation((), None)
+    rows = [known_failures()[name] for name in attempt.known]
+    if not attempt.known_errors() and min(attempt.errors, default=Weight.WRAP_UP) < Weight.WRAP_UP:
+        # A hint or noise at the head of the list would pass for the cause of an unknown error.
+        rows = []
+    order = list(known_failures())
+    rows.sort(key=lambda row: (RANKS.index(row.rank), attempt.known[row.id].line, order.index(row.id)))
+    findings = []
+    for row in rows:
+        seen = attempt.known[row.id]
+        text = shown(seen.text).strip()
+        findings.append(Finding(row.id, row.cause, row.fix, seen.line, text, row.link, row.retry))
+    if first:
+        first = FirstError(first.line, shown(first.text).strip(), tuple(map(shown, first.context)))
+    return Explanation(tuple(findings), first)

@@ -1,0 +1,79 @@
+"""One block of a log with a little of its neighbours, and the lines that the console wrapped in it."""
+
+import bisect
+import functools
+import itertools
+import re
+
+from builder.diagnose.phrases import squeeze
+from builder.host import text
+
+MARGIN = 4096
+_CONSOLE_WIDTHS = (79, 80, 100, 119, 120, 132, 160)
+_NEW_MESSAGE = re.compile(r"\[\d+/\d+\] |\[rocm-build\] |-- [A-Z]|FAILED: |ninja: |CMake Error|Traceback ")
+_LONGEST_LINE = 2000
+_MOST_WRAPS = 25
+
+
+def _decode(line: bytes) -> str:
+    return line.decode("ascii") if line.isascii() else text.decode(line)
+
+
+class Window:
+    def __init__(self, before: bytes, block: bytes, after: bytes, line: int) -> None:
+        """`line` is the number of the line on which `block` starts."""
+        self.line = line
+        self._data = before + block + after
+        self._first_line = line - before.count(b"\n")
+        self.squeezed = squeeze(self._data)
+        self.start = len(squeeze(before))
+        self.end = len(self.squeezed) - len(squeeze(after))
+
+    @functools.cached_property
+    def _rows(self) -> list[bytes]:
+        return self._data.split(b"\n")
+
+    @functools.cached_property
+    def _ends(self) -> list[int]:
+        return list(itertools.accumulate(map(len, squeeze(self._data, keep_lines=True).split(b"\n"))))
+
+    @functools.cached_property
+    def _width(self) -> int | None:
+        """A console's width shows as a length that lines reach and almost never pass."""
+        lengths = [len(row) for row in self._rows if row.isascii()]
+        for width in _CONSOLE_WIDTHS:
+            if lengths.count(width) > 10 * sum(length > width for length in lengths):
+                return width
+        return None
+
+    def _continues(self, row: int) -> bool:
+        if not self._width or not 0 < row < len(self._rows) or len(self._rows[row - 1]) < self._width:
+            return False
+        above = self._rows[row - 1]
+        is_full = self._width in (len(above), len(_decode(above)))
+        return is_full and not _NEW_MESSAGE.match(_decode(self._rows[row][:40]))
+
+    def line_at(self, offset: int) -> tuple[int, str]:
+        """The number and text of the whole line that holds this offset into `squeezed`."""
+        first = last = bisect.bisect_right(self._ends, offset)
+        if len(row := self._rows[first]) > _LONGEST_LINE:
+            return self._first_line + first, self._excerpt(row, self._ends[first] - offset)
+        while last - first < _MOST_WRAPS and self._continues(first):
+            first -= 1
+        while last - first < 2 * _MOST_WRAPS and self._continues(last + 1):
+            last += 1
+        return self._first_line + first, "".join(map(_decode, self._rows[first : last + 1]))
+
+    @staticmethod
+    def _excerpt(row: bytes, from_end: int) -> str:
+        at = bisect.bisect_left(range(len(row)), -from_end, key=lambda i: row.count(b" ", i) - len(row) + i)
+        if at < _LONGEST_LINE // 2:
+            return _decode(row[:_LONGEST_LINE]) + " ..."
+        # A line's start says what it is: a warning, a command or an error.
+        return f"{_decode(row[:120])} ... {_decode(row[at - 300 : at + 700])}"
+
+    def around(self, line: int, before: int, after: int) -> tuple[str, ...]:
+        row = line - self._first_line
+        return tuple(
+            _decode(row[:_LONGEST_LINE]) for row in self._rows[max(0, row - before) : row + after + 1]
+        )

@@ -1,0 +1,141 @@
+"""The reports are public error lines, each with its URL. Their expected ids are model-labelled."""
+
+import gzip
+import json
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from builder.diagnose.explain import explain_file, explain_text
+from builder.diagnose.log_reader import BLOCK
+from builder.diagnose.troubleshooting import page
+from builder.ui.explanation import explanation_lines
+
+ROOT = Path(__file__).parents[2]
+REPORTS = [json.loads(row) for row in (ROOT / "tests/data/failures.jsonl").read_text("utf-8").splitlines()]
+HEALTHY = [
+    "[7/9000] Building CXX object c10/CMakeFiles/c10.dir/util/error.cpp.obj",
+    "clang-cl -Werror -Werror=return-type -c C:/b/error.cpp",
+    "-- Performing Test HAS_WERROR - Failed",
+    "a.h:3:1: warning: 'std::runtime_error::what' is deprecated",
+    '   12 |   fail("HIP error: invalid device function");',
+    "HIP Library Path: C:\\WINDOWS\\system32\\amdhip64_7.dll",
+    "正在生成代码 0 errors",
+    "[rocm-build] PYTHONUTF8=1",
+]
+NOISE = ["Libuv is not installed in current conda env.", "UnicodeEncodeError: 'charmap' codec can't encode"]
+WRAP_UP = [
+    "ninja: build stopped: subcommand failed.",
+    "subprocess.CalledProcessError: Command 'x' returned 1",
+]
+OOM = "LLVM ERROR: out of memory"
+
+
+def buried(lines):
+    return [*HEALTHY * 400, *lines, *HEALTHY * 225, *WRAP_UP]
+
+
+def saved(lines, encoding="utf-8", end="\n"):
+    return "".join(line + end for line in lines).encode(encoding, "replace")
+
+
+def cut(lines, width):
+    return [line[at : at + width] for line in lines for at in range(0, len(line), width)]
+
+
+FORMS = {
+    "utf-8": saved,
+    "utf-16": lambda lines: saved(lines, "utf-16", "\r\n"),
+    "utf-16-be": lambda lines: saved(lines, "utf-16-be"),
+    "gbk-cr": lambda lines: saved(lines, "gbk", "\r"),
+    "mixed": lambda rows: saved(rows[:99], "gbk") + saved(rows[99:999], "utf-16-le") + saved(rows[999:]),
+    "ci": lambda lines: saved(f"2026-01-02T03:04:05.678Z \x1b[31m{line}\x1b[0m" for line in lines),
+    "wrap-80": lambda lines: saved(cut(lines, 80)),
+    "wrap-words": lambda lines: saved(
+        p for x in lines for p in ([x] if len(x) < 80 else textwrap.wrap(x, 79))
+    ),
+}
+
+
+def ids(*lines):
+    return [finding.id for finding in explain_text("\n".join(lines)).findings]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_report_is_diagnosed(form, tmp_path):
+    log, wrong = tmp_path / "build.log", {}
+    for report in REPORTS:
+        log.write_bytes(FORMS[form](buried(report["error_lines"])))
+        found = explain_file(log).findings[:1]
+        if [f.id for f in found] != [report["expected"]] or not 3200 < found[0].line < 3215:
+            wrong[report["id"]] = [(f.id, f.line) for f in found]
+    assert not wrong
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_success_and_unknown_failure(form, tmp_path):
+    log = tmp_path / "build.log"
+    log.write_bytes(FORMS[form]([*HEALTHY * 200, *NOISE, "Successfully built torch"]))
+    assert explanation_lines(explain_file(log)) == ["No error was found in this log."]
+    log.write_bytes(FORMS[form](buried([*NOISE, "FAILED: a.obj", "a.cpp:1:2: error: [bold]odd"])))
+    result = explain_file(log)
+    assert not result.findings
+    assert (result.first_error.line, result.first_error.text) == (3204, "a.cpp:1:2: error: [bold]odd")
+    assert "does not know" in explanation_lines(result)[0]
+
+
+def test_causes_outrank_symptoms_and_noise():
+    crash = "clang: error: clang frontend command failed due to signal"
+    assert ids(NOISE[0], crash, OOM) == ["out-of-memory", "compiler-crash", "libuv-missing"]
+
+
+def test_errors_before_a_retry_are_dealt_with():
+    assert ids(OOM, "[rocm-build] Out of memory. Trying again.", "qc: no such file") == ["llvm-lib-qc"]
+
+
+@pytest.mark.parametrize(
+    ("line", "retry"),
+    [
+        ("a.cpp(9): fatal error C1060: 编译器的堆空间不足", "fewer-jobs"),
+        ("c++: fatal error: Killed signal terminated program cc1plus", "fewer-jobs"),
+        ("PermissionError: [WinError 32] Der Prozess kann nicht zugreifen", "once"),
+        ("lld-link: error: failed to write output 'a.dll': permission denied", "once"),
+        ("OSError: [WinError 112] Espace insuffisant", None),
+    ],
+)
+def test_retries(line, retry):
+    assert explain_text(line).findings[0].retry == retry
+
+
+@pytest.mark.parametrize("shift", [-30, -10, 0, 5000])
+def test_an_error_across_blocks_in_a_long_line(shift):
+    (finding,) = explain_text("a\n" + "x" * (2 * BLOCK + shift) + f" {OOM} " + "y" * BLOCK).findings
+    assert finding.line == 2 and OOM in finding.text and len(finding.text) < 2100
+
+
+def test_credentials_are_masked():
+    assert "hunter22" not in repr(explain_text("fatal: no https://me:hunter22@example.org/x").first_error)
+
+
+@pytest.mark.parametrize(
+    ("content", "word"), [(b"", "empty"), (gzip.compress(bytes(range(256))), "binary"), (None, "not exist")]
+)
+def test_unusable_files(cli, tmp_path, content, word):
+    if content is not None:
+        (tmp_path / "a.log").write_bytes(content)
+    answer = cli("explain", "a.log")
+    assert answer.code == 2 and word in answer.err
+
+
+def test_the_failed_stage_is_the_default(cli, tmp_path):
+    assert cli("explain", "--workspace", tmp_path).code == 2
+    (tmp_path / "b").mkdir()
+    (tmp_path / "a.log").write_text(OOM, encoding="utf-8")
+    state = {"format": 1, "stages": {"sdk": {"phase": "failed", "log": str(tmp_path / "a.log")}}}
+    (tmp_path / "b/state.json").write_text(json.dumps(state), encoding="utf-8")
+    assert cli("explain", "--workspace", tmp_path, "--json").json["first_error"] == {"line": 1, "text": OOM}
+
+
+def test_the_troubleshooting_page_is_current():
+    assert (ROOT / "docs/troubleshooting.md").read_text(encoding="utf-8") == page()
