@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli import building, workspace
+from builder.cli import building, doctor, explain, workspace
 from builder.resources import tool_version
 
 app = typer.Typer(
@@ -38,6 +38,8 @@ for _command in (
     building.build,
     building.resume,
     building.rehearse,
+    doctor.doctor,
+    explain.explain,
     workspace.status,
     workspace.patches,
     workspace.clean,

@@ -26,7 +26,9 @@ Workspace = Annotated[
 _BUILD_OPTIONS: dict[str, Any] = {
     "target": Annotated[
         list[str] | None,
-        typer.Option("--target", metavar="GFX", help="GPU target; repeat it, or use commas."),
+        typer.Option(
+            "--target", metavar="GFX", help="GPU target or name; several with commas. Default: detected."
+        ),
     ],
     "torch": text_option("--torch", "REF", "torch branch, tag or commit. Default: release/2.10."),
     "recipe": text_option("--recipe", "NAME|FILE", "A shipped recipe, or a TOML file."),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from builder.config import versions
+from builder.config.detection import choose_targets
 from builder.config.lock import LockFile, read_lock
 from builder.config.options import RECIPE_OPTIONS, Options, parse_duration, workspace_of
 from builder.config.recipe import Recipe, find_recipe, is_url, read_recipe, shipped_recipes
@@ -13,6 +14,7 @@ from builder.config.schema import validate
 from builder.config.targets import Target, find_targets
 from builder.engine.fingerprint import short_id
 from builder.errors import UsageError
+from builder.host.gpus import find_devices
 from builder.host.process import WINDOWS
 from builder.host.python import Interpreter, find_interpreter
 
@@ -124,10 +126,17 @@ def _index_url(recipe: Recipe, pairing: versions.Pairing, targets: tuple[Target,
     return url.replace("{family}", family)
 
 
-def _choose_targets(recipe: Recipe, notes: list[str]) -> tuple[Target, ...]:
+def _choose_targets(recipe: Recipe, notes: list[str], needs_target: bool) -> tuple[Target, ...]:
     if targets := find_targets(recipe.target):
         return targets
-    raise UsageError("No target was given.", "Pass one, such as --target gfx1150.")
+    try:
+        targets, reason = choose_targets(find_devices())
+    except UsageError:
+        if needs_target:
+            raise
+        return ()
+    notes.append(reason)
+    return targets
 
 
 def _libuv_root(recipe: Recipe) -> Path | None:
@@ -135,7 +144,7 @@ def _libuv_root(recipe: Recipe) -> Path | None:
     return Path(root).absolute() if root and recipe.libuv is not False else None
 
 
-def resolve_plan(options: Options) -> Plan:
+def resolve_plan(options: Options, *, needs_target: bool = True) -> Plan:
     """Uses no network and writes nothing."""
     lock = read_lock(Path(options["lock"])) if "lock" in options else None
     if lock and options.get("update"):
@@ -146,7 +155,7 @@ def resolve_plan(options: Options) -> Plan:
     pairing = versions.pairing_for(ref)
     if ref not in pairing.refs:
         notes.append(f"{ref} is not in the version table; it takes the defaults of {pairing.refs[0]}.")
-    targets = _choose_targets(recipe, notes)
+    targets = _choose_targets(recipe, notes, needs_target)
     _check_targets(targets, ref)
     libuv_root = _libuv_root(recipe)
     builds_libuv = (WINDOWS if recipe.libuv is None else recipe.libuv) and libuv_root is None

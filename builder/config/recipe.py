@@ -85,6 +85,7 @@ class Recipe(Model):
     ninja: Text | None = None
     license_id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9.+() -]*$")] = "NOASSERTION"
     disable_fixups: Texts = ()
+    skip_checks: Texts = ()
     canary: bool = True
     version_stamp: bool | None = None
     runtime_packages: Texts = (

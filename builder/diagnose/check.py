@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 CheckStatus = Literal["pass", "warn", "fail", "not-run"]
+Finding = tuple[CheckStatus, str, str]
+"""A check's status, detail and fix."""
 
 
 @dataclass(frozen=True)

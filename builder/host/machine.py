@@ -18,6 +18,24 @@ def available_memory() -> int:
     return int(psutil.virtual_memory().available)
 
 
+def installed_memory() -> tuple[int, int]:
+    """RAM and swap."""
+    import psutil
+
+    try:
+        swap = psutil.swap_memory().total
+    except RuntimeError:  # Windows' performance counters are often broken
+        swap = 0
+    return int(psutil.virtual_memory().total), int(swap)
+
+
+def group_of(path: Path) -> str:
+    if sys.platform != "win32":
+        with contextlib.suppress(KeyError):
+            return path.group()
+    return str(path.stat().st_gid)
+
+
 def default_jobs() -> int:
     """One compiler per core, as far as memory allows: a HIP compile can take 2 GB."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,5 +1,6 @@
 """Finds Visual Studio's toolsets and activates one for x64, whatever prompt the tool started in."""
 
+import functools
 import json
 import os
 import re
@@ -56,6 +57,7 @@ def _installations() -> list[Path]:
     return found
 
 
+@functools.cache
 def find_toolsets() -> list[Toolset]:
     """Those with an x64 compiler, oldest first."""
     return sorted(
@@ -87,6 +89,7 @@ def choose_toolset(toolsets: list[Toolset], wanted: str | None) -> Toolset:
     return fitting[-1]
 
 
+@functools.cache
 def activate(toolset: Toolset) -> Changes:
     script = toolset.installation / "VC" / "Auxiliary" / "Build" / "vcvarsall.bat"
     hint = "Repair the C++ workload and the Windows SDK in the Visual Studio Installer, or pass another --msvc-toolset."

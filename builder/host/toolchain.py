@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from builder.errors import NotReadyError
@@ -21,7 +20,7 @@ class Toolchain:
         """Variables whose inherited value never reaches a build."""
         return {"CC", "CXX"} if self.toolset else set()
 
-    @cached_property
+    @property
     def changes(self) -> Changes:
         return msvc.activate(self.toolset) if self.toolset else {}
 

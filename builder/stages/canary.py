@@ -13,6 +13,7 @@ from builder.host import files
 from builder.host.process import WINDOWS, Changes, Command
 from builder.stages import compiling
 from builder.stages.context import BuildStage
+from builder.stages.retrying import with_retries
 from builder.therock import sdk
 
 PROJECT = Path(__file__).with_name("canary_project")
@@ -87,7 +88,7 @@ class Canary(BuildStage):
 
         def attempt() -> None:
             files.remove(folder / "build" / "CMakeCache.txt")
-            activity.execute(self._project(activity.jobs))
+            with_retries(activity, lambda: activity.execute(self._project(activity.jobs)))
 
         # The probe is the quick way to hip-cmath; only the library decides.
         with contextlib.suppress(CommandError):

@@ -8,6 +8,7 @@ from builder.config import options as saved
 from builder.config.options import Options
 from builder.config.plan import Plan, resolve_plan
 from builder.diagnose.check import Check
+from builder.diagnose.doctor import check_names
 from builder.engine.events import Listener, Notice, Result
 from builder.engine.runner import Runner
 from builder.engine.signals import stop_on_signals
@@ -78,6 +79,7 @@ class Pipeline:
             if plan.from_stage
             else set()
         )
+        check_names(plan.recipe.skip_checks)
         for name in plan.recipe.disable_fixups:
             find_fixup(name)
         if missing := [path for path in plan.recipe.smoke_scripts if not Path(path).is_file()]:

@@ -16,6 +16,7 @@ from builder.host.python import pip
 from builder.stages import compiling
 from builder.stages.context import Build, BuildStage
 from builder.stages.patch import edit_inputs, prepare_sources
+from builder.stages.retrying import with_retries
 from builder.therock.scripts import expected_build_flags
 from builder.wheels.archive import Wheel
 from builder.wheels.install import install_files
@@ -156,7 +157,7 @@ class BuildWheel(BuildStage):
 
         def attempt() -> None:
             self._clean(activity)
-            activity.execute(self._command(activity.jobs))
+            with_retries(activity, lambda: activity.execute(self._command(activity.jobs)))
 
         try:
             if self.project == "torch":

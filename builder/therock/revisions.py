@@ -14,6 +14,11 @@ class Revision:
     flags: dict[str, str]
     """Space-separated, by script and subcommand."""
 
+    @property
+    def runs_setup_py(self) -> bool:
+        """Later revisions use `python -m build`, which also drives scikit-build-core."""
+        return self.date < "2026-07-28"
+
 
 @functools.cache
 def known_revisions() -> tuple[Revision, ...]:

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 
+from builder.diagnose.explain import explain_file
 from builder.engine.activity import describe_changes
 from builder.engine.events import Result
 from builder.engine.stage import with_requirements
-from builder.errors import CommandError, NotReadyError
+from builder.errors import CommandError, NotReadyError, RocmBuildError, SmokeError
 from builder.stages.pipeline import Pipeline, Summary
+from builder.ui.explanation import explanation_document, explanation_lines
 from builder.ui.output import error_document, output
 from builder.ui.plain import result_line
 
 STAND_IN_WARNING = "These wheels are stand-ins made from miniature sources. They are not PyTorch."
-_TAIL_LINES = 15
 
 
 def stage_documents(results: Sequence[Result]) -> list[dict[str, object]]:
@@ -31,18 +32,26 @@ def describe_plan(pipeline: Pipeline) -> None:
     plan = pipeline.plan
     output.say(
         f"torch {plan.torch.ref} for {', '.join(plan.target_names)}, with Python {plan.python.series}, "
-        f"ROCm {plan.rocm_version} and TheRock {plan.therock.ref}, in {plan.workspace}"
+        f"ROCm {plan.rocm_version.removeprefix('==')} and TheRock {plan.therock.ref}, in {plan.workspace}"
     )
+    for note in plan.notes:
+        output.say(note)
+
+
+def _diagnose(failed: Result) -> dict[str, object] | None:
+    try:
+        explanation = explain_file(failed.log) if failed.log else None
+    except (RocmBuildError, OSError):  # on a full disk there may be no log
+        return None
+    # Where no child failed, the tool's own message has said it all.
+    if explanation and isinstance(failed.error, CommandError | SmokeError):
+        output.say("\n".join(["", *explanation_lines(explanation)]))
+    output.say(f"\nThe log of {failed.stage} is {failed.log}")
+    return explanation_document(explanation) if explanation else None
 
 
 def show_summary(pipeline: Pipeline, summary: Summary) -> None:
-    if isinstance(summary.error, CommandError) and summary.error.output:
-        output.say(
-            "\n".join(["", *(f"  | {line}" for line in summary.error.output.splitlines()[-_TAIL_LINES:])])
-        )
-    for result in summary.results:
-        if result.status == "failed":
-            output.say(f"\nThe log of {result.stage} is {result.log}")
+    diagnoses = {result.stage: _diagnose(result) for result in summary.results if result.status == "failed"}
     if summary.bundle:
         output.say(
             "\n".join([f"\nWheels in {summary.bundle}", *(f"  {wheel.name}" for wheel in summary.wheels)])
@@ -58,6 +67,7 @@ def show_summary(pipeline: Pipeline, summary: Summary) -> None:
             "stages": stage_documents(summary.results),
             "bundle": summary.bundle,
             "checks": [vars(check) for check in summary.checks],
+            "diagnoses": diagnoses,
             "stand_in": pipeline.plan.recipe.stand_in,
             "error": error_document(summary.error) if summary.error else None,
         }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,7 @@ def test_a_failed_build_continues_and_then_has_nothing_to_do(history):
     workspace, (failed, second) = history
     assert failed.having("failed") == {"build-vision"}
     assert "undeclared" in failed.said
+    assert "undeclared" in failed.report["diagnoses"]["build-vision"]["first_error"]["text"]
     assert second.having("cached") >= {
         "sdk",
         "checkout-torch",
@@ -58,6 +60,14 @@ def test_packages_install_in_order_and_the_sdk_is_never_forced(built):
     assert "--force-reinstall" not in run.log("sdk")
     assert "--install-rocm" not in run.log("build-torch")
     assert list(Path(run.report["bundle"]).glob("setuptools-*.whl"))
+
+
+def test_a_bug_report_holds_the_lock_the_fixups_and_the_logs(built, cli):
+    cli("doctor", "--workspace", built.root, "--report")
+    with zipfile.ZipFile("rocm-build-report.zip") as report:
+        assert {"checks.json", "lock.json", "fixups.json", "logs/build-torch-done.log"} <= set(
+            report.namelist()
+        )
 
 
 def test_jobs_and_path_are_not_inputs(built, tmp_path):

@@ -1,0 +1,66 @@
+"""Is this machine ready? Uses no network and installs nothing. Only what would break the build fails."""
+
+from collections.abc import Callable
+
+from builder.config.plan import Plan
+from builder.diagnose import machine_checks as common
+from builder.diagnose import windows_checks as windows
+from builder.diagnose.check import Check, Finding
+from builder.errors import NotReadyError, UsageError, did_you_mean
+from builder.host.process import WINDOWS
+
+Probe = Callable[[Plan], Finding]
+
+_EVERYWHERE: dict[str, Probe] = {
+    "python-version": common.python_version,
+    "python-bits": common.python_bits,
+    "git": common.git,
+    "ninja": common.ninja,
+    "workspace": common.workspace,
+    "disk": common.disk,
+    "memory": common.memory,
+    "compiler-cache": common.compiler_cache,
+    "gpu": common.gpu,
+    "therock-revision": common.therock_revision,
+}
+_LINUX: dict[str, Probe] = {"compiler": common.compiler, "kfd": common.kfd}
+_WINDOWS: dict[str, Probe] = {
+    "python-path": windows.python_path,
+    "msvc": windows.visual_studio,
+    "msvc-toolset": windows.toolset_age,
+    "libomp140": windows.libomp140,
+    "prompt": windows.prompt,
+    "long-paths": windows.long_paths,
+    "symlinks": windows.symlinks,
+    "path": windows.search_path,
+    "hip-sdk": windows.hip_sdk,
+    "smart-app-control": windows.smart_app_control,
+}
+
+
+def check_names(names: tuple[str, ...]) -> None:
+    known = [*_EVERYWHERE, *_LINUX, *_WINDOWS]
+    if unknown := [name for name in names if name not in known]:
+        raise UsageError(
+            f"skip_checks names '{unknown[0]}', which is no check.",
+            f"{did_you_mean(unknown[0], known)}rocm-build doctor lists them.",
+        )
+
+
+def _run(name: str, probe: Probe, plan: Plan) -> Check:
+    if name in plan.recipe.skip_checks:
+        return Check(name, "not-run", "left out by the recipe")
+    try:
+        return Check(name, *probe(plan))
+    except NotReadyError as error:
+        return Check(name, "fail", error.message, error.hint)
+    except OSError as error:
+        return Check(name, "not-run", str(error))
+
+
+def examine(plan: Plan) -> list[Check]:
+    check_names(plan.recipe.skip_checks)
+    return [
+        _run(name, probe, plan)
+        for name, probe in {**_EVERYWHERE, **(_WINDOWS if WINDOWS else _LINUX)}.items()
+    ]

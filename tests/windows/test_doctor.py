@@ -1,0 +1,93 @@
+"""doctor against real Windows state: the registry, variables, folders."""
+
+import contextlib
+
+from tests.windows.wine import DRIVE, NEW_TOOLSET, PYTHON, TOOLSETS, VISUAL_STUDIO
+
+CONTROL = "HKLM\\SYSTEM\\CurrentControlSet\\Control"
+DISPLAY = CONTROL + "\\Class\\{4d36e968-e325-11ce-bfc1-08002be10318}\\0007"
+# Wine's symlink call returns without making anything, so the passing side of that check is played.
+WITH_SYMLINKS = """
+import pathlib
+from builder.diagnose.windows_checks import symlinks
+pathlib.Path.is_symlink = lambda path: True
+print(symlinks(None)[0])
+"""
+
+
+def doctor(windows, *arguments, **how):
+    checks = windows.tool("doctor", *arguments, **how).report["checks"]
+    return {check["id"]: check["status"] for check in checks}, str(checks)
+
+
+@contextlib.contextmanager
+def registry(windows, *values):
+    for key, name, value in values:
+        kind = "REG_DWORD" if isinstance(value, int) else "REG_SZ"
+        windows.run("reg", "add", key, "/v", name, "/t", kind, "/d", str(value), "/f")
+    try:
+        yield
+    finally:
+        for key, name, _ in values:
+            windows.run("reg", "delete", key, "/v", name, "/f")
+
+
+@contextlib.contextmanager
+def renamed(path, name):
+    moved = path.rename(path.with_name(name))
+    try:
+        yield
+    finally:
+        moved.rename(path)
+
+
+def test_a_ready_machine_passes_and_its_gpu_is_detected(windows):
+    state = [
+        (CONTROL + "\\FileSystem", "LongPathsEnabled", 1),
+        (DISPLAY, "MatchingDeviceId", "pci\\ven_1002&dev_150e"),
+        (DISPLAY, "DriverDesc", "AMD Radeon(TM) 890M Graphics"),
+    ]
+    with registry(windows, *state):
+        statuses, details = doctor(windows)
+    passing = "python-path msvc msvc-toolset libomp140 prompt long-paths path hip-sdk smart-app-control gpu workspace"
+    assert {statuses[name] for name in passing.split()} == {"pass"}, details
+    assert "890M Graphics (gfx1150)" in details
+    assert windows.python(WITH_SYMLINKS) == "pass"
+
+
+def test_an_unready_machine_hears_of_everything_at_once(windows):
+    spaced = DRIVE / "rb python"
+    spaced.symlink_to(PYTHON.parent)
+    prompt = {"WINEPATH": "C:\\Strawberry\\c\\bin", "HIP_PATH": "C:\\ROCm", "VSCMD_ARG_TGT_ARCH": "x86"}
+    options = [
+        "--python",
+        spaced,
+        "--msvc-toolset",
+        "14.42",
+        "--workspace",
+        "C:\\users\\张 三\\" + "deep" * 12,
+    ]
+    with (
+        contextlib.ExitStack() as cleanup,
+        registry(windows, (CONTROL + "\\CI\\Policy", "VerifiedAndReputablePolicyState", 1)),
+        renamed(TOOLSETS / NEW_TOOLSET, "14.42.1"),
+        renamed(VISUAL_STUDIO / "VC" / "Redist", "moved"),
+    ):
+        cleanup.callback(spaced.unlink)
+        statuses, details = doctor(windows, *options, env=prompt, expect=3)
+    assert {name for name in statuses if statuses[name] == "fail"} == {
+        "git",
+        "python-path",
+        "libomp140",
+        "smart-app-control",
+    }
+    warning = "msvc-toolset prompt long-paths symlinks path hip-sdk gpu workspace"
+    assert {statuses[name] for name in warning.split()} == {"warn"}, details
+    assert "张" not in details
+
+
+def test_a_long_workspace_warns_and_a_missing_visual_studio_fails(windows):
+    with renamed(VISUAL_STUDIO, "moved"):
+        statuses, details = doctor(windows, "--workspace", "C:\\" + "deep" * 12, expect=3)
+    assert [statuses[name] for name in ("msvc", "libomp140", "workspace")] == ["fail", "not-run", "warn"]
+    assert "winget install" in details
