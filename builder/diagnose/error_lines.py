@@ -21,17 +21,18 @@ _MARKERS = tuple(
     map(
         re.compile,
         (
-            rb"error(?<!-werror)(?::|[a-z]{1,4}\d{3}|at|in[a-z]*[./:]|\]|\d|\(|executing)",
-            rb"fa(?:tal(?::|exception|python)|iled(?::|with|\(exit|\.))",
-            rb"ex(?:ception(?::|code)|ited(?:with|\d))",
+            rb"error(?:(?<![-_]error)(?<!-werror)(?::(?!:)|[a-z]{1,4}\d{3,4}:|\])|(?<=cmakeerror)|(?<=assertionerror)|compiling|in[\w-]{1,40}setupcommand)",
+            rb"fa(?:tal(?::|exception|python)|iled(?::|with|\(exit|(?<=commandfailed)))",
+            rb"ex(?:ception(?::(?!:)|code)|it(?:edwith|code))",
             rb"not(?:recognizedas|found(?<=commandnotfound))",
             rb"undefinedreference",
             rb"segmentationfault",
+            rb":\*\*\*",
         ),
     )
 )
 _NOT_A_MESSAGE = re.compile(
-    r"\s*\d*\s\|(?:\s|$)|\s+(?:raise|except|assert|return|throw|print|if|class|def|#\s*\w+)\b"
+    r"\s*\d*\s\|(?:\s|$)|\s+(?:raise|except|assert|return|throw|print|if|class|def|#\s*[a-z]+)\b"
     r"|\s*(?:copying|adding|creating|Compiling|byte-compiling|Note: including) |\s*(?://|/\*)"
 )
 _SEVERITY = re.compile(r"(?i)(?<![\w/\\-])(?:(\w*warning|note|remark)|\w*error|fatal)(?: [A-Z]+\d+)? ?:")
@@ -43,16 +44,17 @@ _HARMLESS = re.compile(
 _WRAP_UP = re.compile(
     r"ninja: build stopped|CalledProcessError|make(?:\.exe)?(?:\[\d+\])?: \*\*\*|subprocess-exited-with-error"
     r"|Process completed with exit code|(?i:error:? (?:failed building|failed to build|backend subprocess))"
-    r"|Error compiling objects|metadata-generation-failed|error MSB(?:8066|6006|3073)"
+    r"|builder\.errors\.CommandError|Error compiling objects|metadata-generation-failed|error MSB(?:8066|6006|3073)"
     r"|(?i:command .*failed with exit)"
 )
 _ERROR = re.compile(
     r"(?<![\w/\\.=:-])(?:(?:error|ERROR|Error|fatal|FATAL)(?: [A-Z]+\d+ ?)?:(?!:)|error [A-Z]+\d{3})"
-    r"|(?:^|[\]:] )\s*(?:[\w.]+(?:Error|Exception)|Exception):(?!:)|CMake Error|##\[error\]|\[ERROR\]|\w:error:"
+    r"|(?:^|[\]:] )\s*(?:[\w.]+(?:Error|Exception)|Exception):(?!:)|CMake Error|##\[error\]|\[ERROR\]"
+    r"|\w:error:|: error :|^error in "
     r"|(?i:fatal exception)|Exception Code:|is not recognized as|: command not found"
-    r"|undefined reference to|Segmentation fault"
+    r"|^AssertionError$|undefined reference to|Segmentation fault"
 )
-_OWN_FAILURE = re.compile(r"(?i)\bfailed\b|\bexited\b|error: ")
+_OWN_FAILURE = re.compile(r"(?i)\b(?:failed|exited with|cannot|could not|unexpected)\b|error: ")
 _SUCCESS = re.compile(
     r"(?i)successfully (?:built|installed)|found built wheel|build (?:succeeded|completed?|finished)"
     r"|\[(\d+)/\1\] |\[100%\] built target|finished (?:building|processing)|\.whl\b"
@@ -75,10 +77,17 @@ def is_warning(line: str) -> bool:
     return bool(severity and severity[1])
 
 
+def is_own_command(line: str) -> bool:
+    return line.startswith(f"{OWN}$ ")
+
+
+def is_own_failure(line: str) -> bool:
+    return bool(_OWN_FAILURE.search(line))
+
+
 def weigh(line: str) -> Weight | None:
     if line.startswith(OWN):
-        is_command = line[len(OWN) :].startswith(("$", ">"))
-        return Weight.OWN_MESSAGE if _OWN_FAILURE.search(line) and not is_command else None
+        return None
     if is_quotation(line) or _STATUS.match(line) or is_warning(line) or _HARMLESS.search(line):
         return None
     if _WRAP_UP.search(line):

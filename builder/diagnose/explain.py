@@ -18,7 +18,7 @@ from builder.errors import UsageError
 from builder.host.secrets import Redactor
 from builder.host.text import plain
 
-_RETRY_NOTICE = re.compile(rb"\[rocm-build\] [^\n]{0,1000}(?i:trying again)\.[^\n]*\n?")
+_RETRY_NOTICE = re.compile(rb"\[rocm-build\] [^\n]{0,1000}(?i:trying again)\b[^\n]*\n?")
 _HINT = "Give the text file that holds the build's output."
 
 
@@ -87,10 +87,9 @@ class _Attempt:
             return FirstError(line, text, window.around(line, before=3, after=6))
 
         for name, phrase in _phrases().candidates(window.squeezed):
-            for offset in phrase.starts(window.squeezed, window.start, window.end):
-                if name in self.known and self.known[name].line < window.line:
-                    break
-                line, text = window.line_at(offset)
+            if name in self.known and self.known[name].line < window.line:
+                continue
+            for line, text in window.lines_at(phrase.starts(window.squeezed, window.start, window.end)):
                 if text.startswith(OWN) or error_lines.is_quotation(text):
                     continue
                 if known_failures()[name].is_error and error_lines.is_warning(text):
@@ -100,13 +99,25 @@ class _Attempt:
                 break
         if Weight.ERROR in self.errors:
             return
-        for offset in error_lines.marker_offsets(window.squeezed, window.start, window.end):
-            line, text = window.line_at(offset)
+        offsets = error_lines.marker_offsets(window.squeezed, window.start, window.end)
+        for line, text in window.lines_at(offsets):
             weight = error_lines.weigh(text)
             if weight is not None and weight not in self.errors:
                 self.errors[weight] = sighting(line, text)
                 if weight is Weight.ERROR:
                     return
+
+    def add_final_message(self, message: bytes, line: int) -> None:
+        """Of rocm-build's own lines only the last can report a failure."""
+        text = message.decode(errors="replace")
+        if error_lines.is_own_command(text):
+            return
+        if not self.known_errors():
+            alone = _Attempt()
+            alone.scan(Window(b"", message[len(OWN) :], b"", line))
+            self.known.update(alone.known)
+        if error_lines.is_own_failure(text):
+            self.errors[Weight.OWN_MESSAGE] = FirstError(line, text, (text,))
 
     def known_errors(self) -> list[FirstError]:
         return [seen for name, seen in self.known.items() if known_failures()[name].is_error]
@@ -139,10 +150,14 @@ def _explain(blocks: Iterable[bytes]) -> Explanation:
         before = (before + block[-MARGIN:])[-MARGIN:]
         if is_retried:
             earlier, attempt = attempt, _Attempt()
-    ends_well = error_lines.ends_well(before.decode(errors="replace"))
-    if not attempt.first_error() and not ends_well and earlier.first_error():
+    tail = before.rstrip()
+    last_line, last = line - before.count(b"\n", len(tail)), tail.rpartition(b"\n")[2]
+    if _RETRY_NOTICE.match(last):
         attempt = earlier
-    return _conclude(attempt, ends_well)
+    elif last.startswith(OWN.encode()):
+        attempt.add_final_message(last, last_line)
+    ends_well = error_lines.ends_well(tail.decode(errors="replace"))
+    return _conclude(attempt, ends_well and Weight.OWN_MESSAGE not in attempt.errors)
 
 
 def _conclude(attempt: _Attempt, ends_well: bool) -> Explanation:
@@ -152,7 +167,7 @@ def _conclude(attempt: _Attempt, ends_well: bool) -> Explanation:
         return redactor.text(plain(text)).rstrip()
 
     first = attempt.first_error()
-    if ends_well and not attempt.known_errors() and set(attempt.errors) <= {Weight.OWN_MESSAGE}:
+    if ends_well and not first:
         return Explanation((), None)
     rows = [known_failures()[name] for name in attempt.known]
     if not attempt.known_errors() and min(attempt.errors, default=Weight.WRAP_UP) < Weight.WRAP_UP:

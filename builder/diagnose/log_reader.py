@@ -48,6 +48,8 @@ def _cleaned(data: bytes) -> bytes:
         data = data.replace(b"\r", b"\n")
     if b"\xef" in data:
         data = data.replace(codecs.BOM_UTF8, b"")
+    if b"\xa0" in data:  # no-break spaces, from a log that was copied out of a web page
+        data = data.replace("\xa0".encode(), b" ")
     if b"\x1b" in data:
         data = _COLOUR.sub(b"", data)
     if _HAS_CLOCK.search(data, 0, 4096) or _HAS_CLOCK.search(data[-4096:]):

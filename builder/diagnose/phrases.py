@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 
 _BLANKS = b" \t\x0b\x0c"
 _LOWER = bytes(range(256)).lower()
-_WORD = 4
+_WORD = 8
 # Any text this long holds one whole aligned word, wherever it starts.
-_SHORTEST_ANCHOR = 2 * _WORD - 1
+_LONG_ANCHOR = 2 * _WORD - 1
+_SHORTEST_ANCHOR = 7
 _LONGEST_GAP = 240
 
 
@@ -17,7 +18,7 @@ def squeeze(data: bytes, *, keep_lines: bool = False) -> bytes:
 
 
 def _words(data: bytes) -> memoryview:
-    return memoryview(data)[: len(data) - len(data) % _WORD].cast("I")
+    return memoryview(data)[: len(data) - len(data) % _WORD].cast("Q")
 
 
 class Phrase:
@@ -50,14 +51,23 @@ class Phrase:
 
 
 class PhraseSet:
-    """One pass over a text's four-byte words rules out nearly every phrase; a search each is far slower."""
+    """One pass over a text's eight-byte words rules out nearly every phrase; a search each is far slower."""
 
     def __init__(self, phrases: Iterable[tuple[str, str]]) -> None:
-        self._phrases = [(name, Phrase(text)) for name, text in phrases]
-        self._words = frozenset(word for _, p in self._phrases for words in p.alignments for word in words)
+        every = [(name, Phrase(text)) for name, text in phrases]
+        self._long = [(name, p) for name, p in every if len(p.anchor) >= _LONG_ANCHOR]
+        self._words = frozenset(word for _, p in self._long for words in p.alignments for word in words)
+        # Most short phrases are error codes, for which one search does.
+        short = [(name, p) for name, p in every if len(p.anchor) < _LONG_ANCHOR]
+        self._codes = [(name, p) for name, p in short if p.anchor.partition(b"error")[2]]
+        self._foreign = [(name, p) for name, p in short if not p.anchor.isascii()]
+        self._others = [entry for entry in short if entry not in self._codes + self._foreign]
+        endings = b"|".join(re.escape(p.anchor.partition(b"error")[2]) for _, p in self._codes)
+        self._any_code = re.compile(b"error(?:" + endings + b")")
 
     def candidates(self, squeezed: bytes) -> Iterator[tuple[str, Phrase]]:
         seen = self._words.intersection(_words(squeezed))
-        for name, phrase in self._phrases:
-            if any(map(seen.issuperset, phrase.alignments)) and phrase.anchor in squeezed:
-                yield name, phrase
+        possible = [(name, p) for name, p in self._long if any(map(seen.issuperset, p.alignments))]
+        possible += self._others + (self._codes if self._any_code.search(squeezed) else [])
+        possible += [] if squeezed.isascii() else self._foreign
+        return ((name, phrase) for name, phrase in possible if phrase.anchor in squeezed)

@@ -4,6 +4,7 @@ import bisect
 import functools
 import itertools
 import re
+from collections.abc import Iterable, Iterator
 
 from builder.diagnose.phrases import squeeze
 from builder.host import text
@@ -13,6 +14,8 @@ _CONSOLE_WIDTHS = (79, 80, 100, 119, 120, 132, 160)
 _NEW_MESSAGE = re.compile(r"\[\d+/\d+\] |\[rocm-build\] |-- [A-Z]|FAILED: |ninja: |CMake Error|Traceback ")
 _LONGEST_LINE = 2000
 _MOST_WRAPS = 25
+_MOST_LOOKS = 8
+_QUOTED_SOURCE = re.compile(rb" *\d+ \| ")
 
 
 def _decode(line: bytes) -> str:
@@ -53,9 +56,20 @@ class Window:
         is_full = self._width in (len(above), len(_decode(above)))
         return is_full and not _NEW_MESSAGE.match(_decode(self._rows[row][:40]))
 
-    def line_at(self, offset: int) -> tuple[int, str]:
-        """The number and text of the whole line that holds this offset into `squeezed`."""
-        first = last = bisect.bisect_right(self._ends, offset)
+    def lines_at(self, offsets: Iterable[int]) -> Iterator[tuple[int, str]]:
+        """The number and text of the whole line at each ascending offset into `squeezed`.
+
+        Passes over the source that compilers quote, and over the rest of a line that is full of hits.
+        """
+        previous, looks = -1, 0
+        for offset in offsets:
+            row = bisect.bisect_right(self._ends, offset)
+            previous, looks = row, looks + 1 if row == previous else 1
+            if looks <= _MOST_LOOKS and not _QUOTED_SOURCE.match(self._rows[row]):
+                yield self._line_at(row, offset)
+
+    def _line_at(self, first: int, offset: int) -> tuple[int, str]:
+        last = first
         if len(row := self._rows[first]) > _LONGEST_LINE:
             return self._first_line + first, self._excerpt(row, self._ends[first] - offset)
         while last - first < _MOST_WRAPS and self._continues(first):

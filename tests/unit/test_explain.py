@@ -51,6 +51,7 @@ FORMS = {
     "gbk-cr": lambda lines: saved(lines, "gbk", "\r"),
     "mixed": lambda rows: saved(rows[:99], "gbk") + saved(rows[99:999], "utf-16-le") + saved(rows[999:]),
     "ci": lambda lines: saved(f"2026-01-02T03:04:05.678Z \x1b[31m{line}\x1b[0m" for line in lines),
+    "web-page": lambda lines: saved(line.replace(" ", "\xa0") for line in lines),
     "wrap-80": lambda lines: saved(cut(lines, 80)),
     "wrap-words": lambda lines: saved(
         p for x in lines for p in ([x] if len(x) < 80 else textwrap.wrap(x, 79))
@@ -91,7 +92,9 @@ def test_causes_outrank_symptoms_and_noise():
 
 
 def test_errors_before_a_retry_are_dealt_with():
-    assert ids(OOM, "[rocm-build] Out of memory. Trying again.", "qc: no such file") == ["llvm-lib-qc"]
+    assert ids(OOM, "[rocm-build] Out of memory. Trying again.", "qc: no such file or directory") == [
+        "llvm-lib-qc"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -112,6 +115,26 @@ def test_retries(line, retry):
 def test_an_error_across_blocks_in_a_long_line(shift):
     (finding,) = explain_text("a\n" + "x" * (2 * BLOCK + shift) + f" {OOM} " + "y" * BLOCK).findings
     assert finding.line == 2 and OOM in finding.text and len(finding.text) < 2100
+
+
+def test_own_lines_count_only_as_the_final_message():
+    notice = "[rocm-build] git exited with code 128. Trying again in 5 s."
+    assert explain_text(f"fatal: early EOF\n{notice}\nDone").first_error is None
+    assert explain_text("a\n[rocm-build] ninja exited with code 1.\n").first_error.line == 2
+    assert ids("a", "[rocm-build] No space left on device: x") == ["disk-full"]
+
+
+def test_powershell_error_records():
+    record = [
+        "cmake : clang: error: cannot find ROCm ",
+        "At line:1 char:1",
+        "+ cmake --build . > build.log 2>&1",
+        "    + CategoryInfo          : NotSpecified: (clang: error:String) [], RemoteException",
+        "    + FullyQualifiedErrorId : NativeCommandError",
+        " ",
+        "device library",
+    ]
+    assert ids(*record) == ["device-library"]
 
 
 def test_credentials_are_masked():
