@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli import building, doctor, explain, workspace
+from builder.cli import building, doctor, explain, install, verify, workspace
 from builder.resources import tool_version
 
 app = typer.Typer(
@@ -40,6 +40,8 @@ for _command in (
     building.rehearse,
     doctor.doctor,
     explain.explain,
+    install.install,
+    verify.verify,
     workspace.status,
     workspace.patches,
     workspace.clean,

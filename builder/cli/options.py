@@ -17,6 +17,9 @@ def switch(name: str, description: str) -> Any:
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object; all else goes to stderr.")]
+AllowStandIn = Annotated[
+    bool, typer.Option("--allow-stand-in", help="Install a rehearsal's wheels all the same.")
+]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Stream the raw output.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done; fetch and write nothing.")]
 Workspace = Annotated[
@@ -50,6 +53,7 @@ _BUILD_OPTIONS: dict[str, Any] = {
     "until": text_option("--until", "STAGE", "Stop after this stage."),
     "time_limit": text_option("--time-limit", "TIME", "Stop cleanly after, say, 90s or 5h30m (exit 75)."),
     "install_into": text_option("--install-into", "PYTHON", "Install there once the tests pass."),
+    "allow_stand_in": AllowStandIn,
     "require_gpu": switch("--require-gpu", "Fail unless the tests ran on a GPU."),
     "discard_edits": switch("--discard-edits", "Drop hand edits in the source trees."),
 }

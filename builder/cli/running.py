@@ -1,14 +1,28 @@
 """Runs the pipeline under a view, for the commands that build."""
 
+import os
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from builder.config.options import Options
 from builder.config.plan import Plan, resolve_plan
+from builder.diagnose.explain import explain_text
+from builder.engine.activity import Activity
 from builder.engine.events import Listener
+from builder.engine.signals import stop_on_signals
 from builder.engine.workspace import check_usable, occupy
+from builder.errors import CommandError, RocmBuildError
+from builder.host.process import quote
+from builder.host.python import Interpreter
+from builder.host.secrets import Redactor
 from builder.stages.pipeline import Pipeline
+from builder.ui.explanation import explanation_lines
+from builder.ui.output import output
 from builder.ui.plain import PlainView
 from builder.ui.summary import describe_plan, show_dry_run, show_summary
+from builder.wheels.bundle import Bundle
+from builder.wheels.deployment import deploy, is_deployed
 
 
 def run_build(options: Options, *, dry_run: bool, verbose: bool) -> None:
@@ -35,6 +49,30 @@ def run_occupied(
     pipeline = Pipeline(plan or resolve_plan(options))
     describe_plan(pipeline)
     summary = pipeline.run(options, [PlainView(verbose), *extra_listeners], forced)
+    if (python := pipeline.plan.install_into) and summary.bundle and summary.checks:
+        try:
+            if not is_deployed(bundle := Bundle.open(summary.bundle), python):
+                run_install(bundle, python, pipeline.plan.log_dir, devel=True, verbose=verbose)
+        except RocmBuildError as error:
+            summary = replace(summary, error=error)
     show_summary(pipeline, summary)
     if summary.error:
         raise summary.error
+
+
+def run_install(bundle: Bundle, python: Interpreter, log_dir: Path, *, devel: bool, verbose: bool) -> None:
+    log = log_dir / "install.log"
+    log_dir.mkdir(parents=True, exist_ok=True)
+    output.say(f"Installing {bundle.folder.name} into {python.executable}; the log is {log}")
+    with stop_on_signals() as stop, log.open("wb") as stream:
+        try:
+            deploy(
+                bundle,
+                python,
+                Activity("install", stream, PlainView(verbose), stop, Redactor(os.environ)),
+                devel=devel,
+            )
+        except CommandError as error:
+            output.say("\n".join(explanation_lines(explain_text(error.output or error.message))))
+            raise
+    output.say(f"Installed. To test it: {quote(['rocm-build', 'verify', '--python', python.executable])}")

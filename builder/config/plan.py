@@ -55,7 +55,8 @@ class Plan:
     from_stage: str | None
     until_stage: str | None
     time_limit: float | None
-    install_into: str | None
+    install_into: Interpreter | None
+    allow_stand_in: bool
     require_gpu: bool
     notes: tuple[str, ...]
 
@@ -180,7 +181,8 @@ def resolve_plan(options: Options, *, needs_target: bool = True) -> Plan:
         from_stage=options.get("from"),
         until_stage=options.get("until"),
         time_limit=parse_duration(options["time_limit"]) if "time_limit" in options else None,
-        install_into=options.get("install_into"),
+        install_into=find_interpreter(options["install_into"]) if "install_into" in options else None,
+        allow_stand_in=bool(options.get("allow_stand_in")),
         require_gpu=bool(options.get("require_gpu")),
         notes=tuple(notes),
     )

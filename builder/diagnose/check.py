@@ -16,6 +16,10 @@ class Check:
     detail: str
     fix: str = ""
 
+    @property
+    def line(self) -> str:
+        return f"{self.status} {self.id}: {self.detail}{'. ' + self.fix if self.fix else ''}"
+
 
 def failures(checks: Iterable[Check]) -> list[Check]:
     return [check for check in checks if check.status == "fail"]

@@ -8,6 +8,7 @@ from builder.diagnose import windows_checks as windows
 from builder.diagnose.check import Check, Finding
 from builder.errors import NotReadyError, UsageError, did_you_mean
 from builder.host.process import WINDOWS
+from builder.wheels import inspection
 
 Probe = Callable[[Plan], Finding]
 
@@ -39,7 +40,7 @@ _WINDOWS: dict[str, Probe] = {
 
 
 def check_names(names: tuple[str, ...]) -> None:
-    known = [*_EVERYWHERE, *_LINUX, *_WINDOWS]
+    known = [*_EVERYWHERE, *_LINUX, *_WINDOWS, *inspection.CHECK_IDS]
     if unknown := [name for name in names if name not in known]:
         raise UsageError(
             f"skip_checks names '{unknown[0]}', which is no check.",

@@ -13,9 +13,10 @@ from builder.host.environment import base_changes
 from builder.host.process import EXE, WINDOWS, Changes, Command, find_program
 
 _DESCRIBE = (
-    "import json, struct, sys, sysconfig; print(json.dumps(["
+    "import json, os, struct, sys, sysconfig; print(json.dumps(["
     "sys.executable, sys.version_info[:3], sys.base_prefix, struct.calcsize('P') * 8, sysconfig.get_platform(),"
-    "sysconfig.get_path('purelib'), bool(sysconfig.get_config_var('Py_GIL_DISABLED'))]))"
+    "sysconfig.get_path('purelib'), bool(sysconfig.get_config_var('Py_GIL_DISABLED')),"
+    "sys.prefix == sys.base_prefix and os.path.exists(sysconfig.get_path('stdlib') + '/EXTERNALLY-MANAGED')]))"
 )
 
 
@@ -28,6 +29,7 @@ class Interpreter:
     platform: str
     site_packages: Path
     free_threaded: bool
+    externally_managed: bool
 
     @property
     def series(self) -> str:
@@ -62,10 +64,10 @@ def find_interpreter(wanted: str | None) -> Interpreter:
         raise UsageError(f"Python '{wanted}' was not found.", hint)
     try:
         answer = Command([*words, "-I", "-c", _DESCRIBE], changes=base_changes()).capture(timeout=120)
-        executable, version, base, bits, platform, site, free = json.loads(answer.text.splitlines()[-1])
+        executable, version, base, bits, platform, site, *traits = json.loads(answer.text.splitlines()[-1])
     except (OSError, ValueError, TypeError, IndexError) as error:
         raise UsageError(f"'{wanted}' did not answer as a Python 3 interpreter does.", hint) from error
-    return Interpreter(Path(executable), tuple(version), Path(base), bits, platform, Path(site), free)
+    return Interpreter(Path(executable), tuple(version), Path(base), bits, platform, Path(site), *traits)
 
 
 def pip(python: Path, *arguments: str | Path, changes: Changes) -> Command:

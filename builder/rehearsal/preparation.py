@@ -87,8 +87,17 @@ class Rehearsal:
             "libuv": True,
             "canary": bool(self._sdk_root) or self.failing_stage == "canary",
             "use_gpu": False,
-            # The miniature needs neither a GPU nor much room.
-            "skip_checks": ["gpu", "kfd", "disk", "memory", "compiler-cache", "python-path"],
+            # The miniature needs neither a GPU nor much room, and has no kernels and no gloo.
+            "skip_checks": [
+                "gpu",
+                "kfd",
+                "disk",
+                "memory",
+                "compiler-cache",
+                "python-path",
+                "device-code",
+                "distributed",
+            ],
             "runtime_packages": ["typing-extensions"],
             "smoke_checks": ["imports"],
             "smoke_scripts": [str(MINIATURE / "native_calls.py")],

@@ -1,15 +1,16 @@
 """bundle: the wheels, the exact ROCm packages and their dependencies, in one folder."""
 
+import json
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from builder.config.lock import ROCM, LockFile, Pin
-from builder.diagnose.check import Check
+from builder.diagnose.check import Check, describe_failures, failures
 from builder.engine.activity import Activity
 from builder.engine.fingerprint import Inputs, short_id
 from builder.engine.stage import Outcome
-from builder.errors import CommandError, RocmBuildError
+from builder.errors import CommandError, RocmBuildError, StageError
 from builder.fixups.edits import State
 from builder.host import files
 from builder.host.documents import write_document
@@ -21,6 +22,8 @@ from builder.stages.wheel import built_wheel
 from builder.therock.sdk import install_rank
 from builder.wheels.archive import name_and_version
 from builder.wheels.bundle import Bundle, BundleFile, Manifest, write_bundle
+from builder.wheels.inspection import Expectation, inspect_wheels
+from builder.wheels.sbom import make_sbom
 
 Role = Literal["built", "rocm", "dependency", "document"]
 
@@ -96,6 +99,7 @@ class MakeBundle(BuildStage):
             "dependency": self._dependencies(activity),
             "document": [lock],
         }
+        inspection = self._inspect(members["built"], members["rocm"], activity)
         manifest = Manifest(
             id=identity,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -114,10 +118,14 @@ class MakeBundle(BuildStage):
             fixups=tuple(report.id for report in build.ledger.reports() if report.state is State.APPLIED),
             requirements=tuple(self._requirements()),
             files=tuple(self._describe(path, role) for role, paths in members.items() for path in paths),
+            inspection=tuple(inspection),
             tests=self._earlier_tests(identity),
         )
         folder = self.plan.output_dir / self._folder_name(manifest)
         sources = {path.name: path for paths in members.values() for path in paths}
+        sbom = sources["sbom.cdx.json"] = lock.with_name("sbom.cdx.json")
+        files.write_atomic(sbom, json.dumps(make_sbom(manifest, sources), indent=2) + "\n")
+        manifest = manifest.model_copy(update={"files": (*manifest.files, self._describe(sbom, "document"))})
         bundle = self._intact(folder) or write_bundle(
             folder, manifest, sources, short_id(self.plan.workspace)
         )
@@ -127,6 +135,27 @@ class MakeBundle(BuildStage):
             "wheels": [path.name for path in bundle.paths("built")],
         }
         return Outcome(values, bundle.paths(*members))
+
+    def _inspect(self, built: list[Path], rocm: list[Path], activity: Activity) -> list[Check]:
+        expected = Expectation(
+            targets=self.plan.target_names,
+            python_tag=self.plan.python.tag,
+            platform=self.plan.python.platform,
+            rocm_version=self.build.rocm_version,
+            wants_distributed=self.build.recipe.libuv is not False
+            and self.build.recipe.env.get("USE_DISTRIBUTED") not in ("0", "OFF"),
+            torch_build_folder=self.layout.source("torch") / "build",
+        )
+        checks = inspect_wheels(built, rocm, expected, self.build.recipe.skip_checks)
+        for check in checks:
+            (activity.notice if check.status == "warn" else activity.log)(check.line)
+        if failures(checks):
+            message, hint = describe_failures(checks)
+            raise StageError(
+                message,
+                f"{hint}\nThe wheels are in {built[0].parents[1]}. skip_checks in a recipe overrules a check.",
+            )
+        return checks
 
     def _describe(self, path: Path, role: Role) -> BundleFile:
         content = self.build.rocm_downloads.sha256(path) if role == "rocm" else files.sha256(path)

@@ -30,7 +30,9 @@ class Install(BuildStage):
         names += [f"torch{name}" for name in sorted(self.plan.companions)]
         return [
             venv.creation(changes),
-            install_requirements(venv.python, folder, ["<the wheels' requirements>"], changes),
+            install_requirements(
+                venv.python, [folder / "<dependencies>"], ["<the wheels' requirements>"], changes
+            ),
             *(install_files(venv.python, [folder / f"<{name}>"], changes) for name in names),
         ]
 

@@ -1,7 +1,7 @@
 """The stage graph, and one run of it."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from builder.config import options as saved
@@ -27,9 +27,10 @@ from builder.stages.libuv import Libuv
 from builder.stages.patch import Patch
 from builder.stages.preflight import Preflight
 from builder.stages.sdk import Sdk
-from builder.stages.smoke import Smoke
+from builder.stages.smoke import SMOKE_CHECKS, Smoke
 from builder.stages.therock import TheRock
 from builder.stages.wheel import BuildWheel
+from builder.wheels.deployment import check_destination, refuse_stand_in
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ class Summary:
     error: RocmBuildError | None = None
     bundle: Path | None = None
     wheels: Sequence[Path] = ()
-    checks: Sequence[Check] = field(default_factory=tuple)
+    checks: Sequence[Check] = ()
+    """Empty unless the smoke stage has passed."""
+    tested_on_gpu: bool = False
 
 
 def stages_of(build: Build) -> list[Stage]:
@@ -80,6 +83,15 @@ class Pipeline:
             else set()
         )
         check_names(plan.recipe.skip_checks)
+        for name in set(plan.recipe.smoke_checks or ()) - set(SMOKE_CHECKS):
+            raise UsageError(
+                f"smoke_checks names '{name}', which is no check.",
+                f"{did_you_mean(name, SMOKE_CHECKS)}Checks: {', '.join(SMOKE_CHECKS)}.",
+            )
+        if plan.install_into:
+            check_destination(plan.install_into, plan.python.series, plan.python.platform)
+            if plan.recipe.stand_in:
+                refuse_stand_in(plan.allow_stand_in)
         for name in plan.recipe.disable_fixups:
             find_fixup(name)
         if missing := [path for path in plan.recipe.smoke_scripts if not Path(path).is_file()]:
@@ -124,7 +136,14 @@ class Pipeline:
             [Check(**check) for check in build.state.values("smoke")["checks"]] if "smoke" in done else []
         )
         wheels = [folder / name for name in build.state.values("bundle")["wheels"]]
-        return Summary(report.results, report.error, folder, wheels, checks)
+        return Summary(
+            report.results,
+            report.error,
+            folder,
+            wheels,
+            checks,
+            bool(checks and build.state.values("smoke")["tested_on_gpu"]),
+        )
 
     def _discard_edits(self, listeners: Sequence[Listener]) -> None:
         def notice(message: str) -> None:

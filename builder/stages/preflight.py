@@ -29,7 +29,7 @@ class Preflight(BuildStage):
         is_first_run = self.build.state.record("therock") is None
         for check in checks:
             say = activity.notice if is_first_run and check.status == "warn" else activity.log
-            say(f"{check.status} {check.id}: {check.detail}{'. ' + check.fix if check.fix else ''}")
+            say(check.line)
         if failures(checks):
             raise NotReadyError(*describe_failures(checks))
 

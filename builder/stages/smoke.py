@@ -1,4 +1,4 @@
-"""smoke: imports, the recipe's own scripts, and TheRock's tests on each built GPU that is present."""
+"""smoke: verify's checks, the recipe's own scripts, and TheRock's tests on each built GPU that is present."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -9,16 +9,15 @@ from builder.engine.activity import Activity
 from builder.engine.fingerprint import Inputs
 from builder.engine.stage import Outcome
 from builder.errors import CommandError, SmokeError
+from builder.host import gpus
 from builder.host.process import Command
 from builder.sources.tree import content_digest
 from builder.stages.context import Build, BuildStage
+from builder.verify.runner import CHECK_IDS, Request, verify
 from builder.wheels.bundle import Bundle
 from builder.wheels.install import install_requirements
 
-_LIST_GPUS = (
-    "import torch; print(*(torch.cuda.get_device_properties(n).gcnArchName.split(':')[0]"
-    " for n in range(torch.cuda.device_count())))"
-)
+SMOKE_CHECKS = (*CHECK_IDS, "therock")
 
 
 def wants_therock_tests(build: Build) -> bool:
@@ -32,29 +31,27 @@ class Smoke(BuildStage):
 
     def inputs(self) -> Inputs:
         recipe = self.build.recipe
+        devices = gpus.find_devices() if recipe.use_gpu else []
         return {
             "bundle": self.build.state.values("bundle")["id"],
             "list of checks": "all" if recipe.smoke_checks is None else " ".join(recipe.smoke_checks),
             "GPU use": "required" if self.plan.require_gpu else "on" if recipe.use_gpu else "off",
+            "set of GPUs": ", ".join(device.name for device in devices) or "none",
             **{f"script {Path(path).name}": content_digest(Path(path)) for path in recipe.smoke_scripts},
         }
 
-    def _python(self, *arguments: str) -> Command:
-        return Command([self.build.test_venv.python, *arguments], self.layout.test_venv, self.build.changes())
-
-    def _imports(self) -> Command:
-        return self._python(
-            "-c", "import " + ", ".join(["torch", *(f"torch{n}" for n in self.plan.companions)])
-        )
+    def _script(self, path: str) -> Command:
+        return Command([self.build.test_venv.python, path], self.layout.test_venv, self.build.changes())
 
     def _therock(self, target: str) -> Command:
         return self.build.scripts.smoke(self.build.test_venv.python, target, self.build.changes())
 
     def commands(self) -> Sequence[Command]:
         targets = self.plan.target_names if wants_therock_tests(self.build) else ()
+        same_checks = Command(["rocm-build", "verify", "--python", self.build.test_venv.python])
         return [
-            self._imports(),
-            *map(self._python, self.build.recipe.smoke_scripts),
+            same_checks,
+            *map(self._script, self.build.recipe.smoke_scripts),
             *map(self._therock, targets),
         ]
 
@@ -68,17 +65,14 @@ class Smoke(BuildStage):
             )
         return Check(name, "pass", "exited 0")
 
-    def _therock_checks(self, activity: Activity) -> list[Check]:
+    def _therock_checks(self, present: Sequence[str], activity: Activity) -> list[Check]:
+        """TheRock's runner takes one target, and exits 1 when that GPU is absent."""
         build, targets = self.build, self.plan.target_names
         if not wants_therock_tests(build):
             return [Check(f"therock-{target}", "not-run", "left out by the recipe") for target in targets]
-        present = self._python("-c", _LIST_GPUS).capture(timeout=300).text.split()
         if set(present) & set(targets):
-            activity.execute(
-                install_requirements(
-                    build.test_venv.python, build.pypi_downloads.folder, ["pytest"], build.changes()
-                )
-            )
+            links = [build.pypi_downloads.folder]
+            activity.execute(install_requirements(build.test_venv.python, links, ["pytest"], build.changes()))
         return [
             self._attempt(f"therock-{target}", self._therock(target), activity)
             if target in present
@@ -87,14 +81,34 @@ class Smoke(BuildStage):
         ]
 
     def run(self, activity: Activity) -> Outcome:
-        checks = [self._attempt("imports", self._imports(), activity)]
-        checks += [
-            self._attempt(Path(path).name, self._python(path), activity)
-            for path in self.build.recipe.smoke_scripts
+        build = self.build
+
+        def on_check(check: Check) -> None:
+            (activity.notice if check.status == "warn" else activity.log)(check.line)
+            activity.check()
+
+        request = Request(
+            build.test_venv.python,
+            build.changes(),
+            only=build.recipe.smoke_checks,
+            use_gpu=build.recipe.use_gpu,
+            require_gpu=self.plan.require_gpu,
+            targets=self.plan.target_names,
+            companions=self.plan.companions,
+        )
+        verification = verify(request, on_check)
+        scripts = [
+            self._attempt(Path(path).name, self._script(path), activity)
+            for path in build.recipe.smoke_scripts
         ]
-        checks += self._therock_checks(activity)
-        folder = self.plan.output_dir / self.build.state.values("bundle")["name"]
-        Bundle.open(folder).updated(tests=tuple(checks))
+        checks = [
+            *verification.checks,
+            *scripts,
+            *self._therock_checks(verification.present_targets, activity),
+        ]
+        Bundle.open(self.plan.output_dir / build.state.values("bundle")["name"]).updated(tests=tuple(checks))
         if failures(checks):
             raise SmokeError(*describe_failures(checks))
-        return Outcome({"checks": [asdict(check) for check in checks]})
+        return Outcome(
+            {"checks": [asdict(check) for check in checks], "tested_on_gpu": verification.tested_on_gpu}
+        )

@@ -7,6 +7,7 @@ from builder.engine.activity import describe_changes
 from builder.engine.events import Result
 from builder.engine.stage import with_requirements
 from builder.errors import CommandError, NotReadyError, RocmBuildError, SmokeError
+from builder.host.process import quote
 from builder.stages.pipeline import Pipeline, Summary
 from builder.ui.explanation import explanation_document, explanation_lines
 from builder.ui.output import error_document, output
@@ -56,8 +57,12 @@ def show_summary(pipeline: Pipeline, summary: Summary) -> None:
         output.say(
             "\n".join([f"\nWheels in {summary.bundle}", *(f"  {wheel.name}" for wheel in summary.wheels)])
         )
-    if summary.checks and not any(c.id.startswith("therock-") and c.status == "pass" for c in summary.checks):
-        output.say("Built, not tested on a GPU.")
+    if summary.checks:
+        output.say("Built, and tested on a GPU." if summary.tested_on_gpu else "Built, not tested on a GPU.")
+    if summary.checks and not (pipeline.plan.recipe.stand_in or pipeline.plan.install_into):
+        output.say(
+            f"Next: {quote(['rocm-build', 'install', str(summary.bundle), '--python'])} PATH-TO-YOUR-PYTHON"
+        )
     if pipeline.plan.recipe.stand_in:
         output.say(STAND_IN_WARNING)
     output.answer(
@@ -67,6 +72,7 @@ def show_summary(pipeline: Pipeline, summary: Summary) -> None:
             "stages": stage_documents(summary.results),
             "bundle": summary.bundle,
             "checks": [vars(check) for check in summary.checks],
+            "tested_on_gpu": summary.tested_on_gpu,
             "diagnoses": diagnoses,
             "stand_in": pipeline.plan.recipe.stand_in,
             "error": error_document(summary.error) if summary.error else None,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from builder.config.lock import Pin
 from builder.config.schema import Model, validate
@@ -21,9 +21,14 @@ _HINT = "Copy the bundle again, or rerun the build, which mends it."
 _LINK_ABOVE_BYTES = 64 << 20
 
 
+def _inside_the_bundle(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._+!-]*", name):
+        raise ValueError(f"'{name}' is not a plain file name, and could lie outside the bundle")
+    return name
+
+
 class BundleFile(Model):
-    # A bare file name, so that a manifest cannot point outside its folder.
-    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._+!-]*$")]
+    name: Annotated[str, AfterValidator(_inside_the_bundle)]
     role: Literal["built", "rocm", "dependency", "document"]
     sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
     size: int

@@ -24,10 +24,15 @@ def ordered_packages(bundle: Bundle, *, devel: bool = True) -> list[list[Path]]:
 
 
 def install_requirements(
-    python: Path, folder: Path, requirements: Sequence[str], changes: Changes
+    python: Path, links: Sequence[Path], requirements: Sequence[str], changes: Changes
 ) -> Command:
     """Leaves alone what the environment already has in a version that fits."""
-    arguments = ["--no-index", "--find-links", folder.as_uri(), "--no-compile", "--no-warn-script-location"]
+    arguments = [
+        "--no-index",
+        *(f"--find-links={link.as_uri()}" for link in links),
+        "--no-compile",
+        "--no-warn-script-location",
+    ]
     return pip(python, "install", *arguments, *requirements, changes=offline(changes))
 
 
@@ -40,6 +45,7 @@ def install_files(python: Path, packages: Sequence[Path], changes: Changes, *, f
 
 def install_commands(bundle: Bundle, python: Path, changes: Changes, *, devel: bool = True) -> list[Command]:
     return [
-        install_requirements(python, bundle.folder, bundle.manifest.requirements, changes),
+        # By file, so that nothing in the folder but what the manifest lists can be installed.
+        install_requirements(python, bundle.paths("dependency"), bundle.manifest.requirements, changes),
         *(install_files(python, group, changes) for group in ordered_packages(bundle, devel=devel)),
     ]

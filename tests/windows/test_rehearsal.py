@@ -146,6 +146,14 @@ def test_the_next_run_continues_to_wheels_whose_dlls_load(windows):
     assert rehearse(windows).ran == set()
 
 
+def test_the_bundle_installs_into_a_users_venv_without_pip(windows):
+    [bundle], environment = (HOME / "wheels").iterdir(), HOME / "wheels" / "env"
+    windows.run(wine.PYTHON, "-m", "venv", "--without-pip", environment)
+    windows.tool("install", bundle, "--python", environment, "--allow-stand-in", "--no-devel")
+    code = "import torch; print(torch.native.mini_add(2, 3))"
+    assert windows.run(environment / "Scripts" / "python.exe", "-c", code)[0].strip() == "5"
+
+
 @pytest.mark.parametrize(("ref", "torch"), [("therock-7.14", "2.10"), ("89553ce3746e", "2.14")])
 def test_real_therock(windows, real_therock, ref, torch):
     workspace = DRIVE / "rb-real"

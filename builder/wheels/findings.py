@@ -1,0 +1,22 @@
+"""Folds the several things that one check saw into one finding."""
+
+from collections.abc import Iterable
+
+from builder.diagnose.check import Finding
+
+_GRAVEST_FIRST = ("fail", "warn", "not-run")
+
+
+def some(items: Iterable[str], limit: int = 5, separator: str = ", ") -> str:
+    listed = list(dict.fromkeys(items))
+    more = f" (and {len(listed) - limit} more)" if len(listed) > limit else ""
+    return separator.join(listed[:limit]) + more
+
+
+def gravest(findings: Iterable[Finding], passed: str) -> Finding:
+    """Takes the gravest status and keeps the lesser details. With no findings, the check has passed."""
+    ordered = sorted(findings, key=lambda finding: _GRAVEST_FIRST.index(finding[0]))
+    if not ordered:
+        return "pass", passed, ""
+    fixes = dict.fromkeys(fix for _, _, fix in ordered if fix)
+    return ordered[0][0], some((detail for _, detail, _ in ordered), 12, " "), " ".join(fixes)
