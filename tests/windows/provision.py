@@ -12,6 +12,7 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+from tests import real_packages
 from tests.windows import wine
 from tests.windows.wine import DRIVE, HOME, PYTHON, ROOT, SDK, TOOLSETS, VISUAL_STUDIO, windows_path
 
@@ -24,6 +25,7 @@ ZIG = DRIVE / "zig" / "zig.exe"  # the Zig project's wheel is a real Windows cla
 CLANG = "C:\\zig\\zig.exe clang --target=x86_64-pc-windows-msvc -fms-compatibility-version=19.44"
 SYSTEM_LIBRARIES = "kernel32 user32 gdi32 winspool shell32 ole32 oleaut32 uuid comdlg32 advapi32 oldnames"
 CXX_HEADERS = "algorithm complex cstdlib limits new sstream stdexcept stdlib.h type_traits utility ymath.h"
+TORCH_NEEDS = "filelock fsspec jinja2 networkx numpy<2.3 pillow setuptools<82 sympy typing-extensions"
 
 
 def tool_requirements():
@@ -91,6 +93,17 @@ def install_pythons():
     pip = {"PYTHONPATH": windows_path(max((DOWNLOADS / "tool").glob("pip-*.whl")))}
     offline = ["--no-index", "--ignore-installed", "--find-links", DOWNLOADS / "tool"]
     wine.run(wine.TOOL_PYTHON, "-m", "pip", "install", *offline, *tool_requirements(), env=pip)
+
+
+def install_torch():
+    environment = wine.TORCH_PYTHON.parents[1]
+    wine.run(PYTHON, "-m", "venv", "--clear", "--without-pip", environment)
+    into = ["--no-compile", "--target", environment / "Lib" / "site-packages"]
+    # pip reads markers as Linux would, and would add CUDA's packages, so the dependencies are named.
+    trio = sorted(real_packages.WINDOWS_WHEELS.glob("*.whl"))
+    for_windows("install", *into, "--no-deps", *(trio if len(trio) == 3 else real_packages.WINDOWS_TRIO))
+    for_windows("install", *into, *TORCH_NEEDS.split())
+    wine.run(wine.TORCH_PYTHON, "-c", "import torchaudio, torchvision")  # leaves the bytecode for the tests
 
 
 def launcher(path, command):
@@ -206,7 +219,14 @@ def main():
     install_debian_packages()
     shutil.rmtree(wine.PREFIX, ignore_errors=True)
     with wine.running():
-        for step in (make_user, install_compiler, make_sdk_root, make_visual_studio, install_pythons):
+        for step in (
+            make_user,
+            install_compiler,
+            make_sdk_root,
+            make_visual_studio,
+            install_pythons,
+            install_torch,
+        ):
             print(f"provisioning: {step.__name__}", flush=True)
             step()
     (ROOT / "provisioned").write_text(fingerprint())

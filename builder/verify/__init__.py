@@ -1,0 +1,1 @@
+"""Tests the torch that another Python has installed."""

@@ -1,0 +1,138 @@
+"""Judges the devices that torch lists, and chooses the one to test on."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from builder.config.detection import target_of
+from builder.config.targets import known_targets
+from builder.diagnose.check import Finding
+from builder.host.gpus import Device
+
+NO_GPU = "torch sees no GPU"
+_SELECTORS = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+_GENERIC = {
+    "gfx9-generic": "gfx90[02469c]",
+    "gfx9-4-generic": "gfx9(42|50)",
+    "gfx10-1-generic": "gfx101.",
+    "gfx10-3-generic": "gfx103.",
+    "gfx11-generic": "gfx11[05].",
+    "gfx12-generic": "gfx120.",
+    "amdgcnspirv": "gfx.+",
+}
+
+
+def _covers(compiled: Sequence[str], target: str) -> bool:
+    return any(re.fullmatch(_GENERIC.get(name, re.escape(name)), target) for name in compiled)
+
+
+def _is_integrated(target: str) -> bool:
+    return target in known_targets() and known_targets()[target].integrated
+
+
+@dataclass(frozen=True)
+class Gpu:
+    index: int
+    name: str
+    target: str
+    memory: int
+
+    @property
+    def is_amd(self) -> bool:
+        return self.target.startswith("gfx")
+
+    def __str__(self) -> str:
+        return f"device {self.index}, {self.name} ({self.target})"
+
+
+@dataclass(frozen=True)
+class Inventory:
+    gpus: Sequence[Gpu]
+    compiled: Sequence[str]
+    """torch's own list of targets."""
+    built: Sequence[str]
+    """What the caller says was built; it may be empty."""
+    environment: Mapping[str, str]
+
+    @property
+    def wanted(self) -> Sequence[str]:
+        return self.built or self.compiled
+
+    def has_code(self, gpu: Gpu) -> bool:
+        """Another maker's GPU is simply tried."""
+        lists = [names for names in (self.built, self.compiled) if names]
+        return not gpu.is_amd or all(_covers(names, gpu.target) for names in lists)
+
+    @property
+    def usable(self) -> list[Gpu]:
+        return [gpu for gpu in self.gpus if self.has_code(gpu)]
+
+    @property
+    def chosen(self) -> Gpu | None:
+        """The first card, or failing that the first integrated GPU."""
+        return min(self.usable, key=lambda gpu: _is_integrated(gpu.target), default=None)
+
+    @property
+    def why_none(self) -> str:
+        return "torch has no code for the GPUs that it sees" if self.gpus else NO_GPU
+
+    def selector(self, gpu: Gpu) -> str:
+        """torch numbers only the devices that an existing setting leaves visible."""
+        visible = next(filter(None, map(self.environment.get, _SELECTORS)), "").split(",")
+        return (visible[gpu.index].strip() if gpu.index < len(visible) else "") or str(gpu.index)
+
+    def listing(self, machine: Sequence[Device]) -> Finding:
+        listed = "; ".join(f"{gpu}, {gpu.memory / 2**30:.1f} GiB" for gpu in self.gpus)
+        fitted = {target.name for device in machine if (target := target_of(device))}
+        usable = {gpu.target for gpu in self.usable}
+        lost = sorted(name for name in fitted - usable if _covers(self.wanted, name))
+        if not lost:
+            return ("pass", listed, "") if listed else ("not-run", NO_GPU, "")
+        hiding = [name for name in (*_SELECTORS, "ROCR_VISIBLE_DEVICES") if name in self.environment]
+        # Beside a GPU that works, one that is hidden on purpose or merely integrated is no fault.
+        harmless = usable and (hiding or all(map(_is_integrated, lost)))
+        return (
+            "warn" if harmless else "fail",
+            f"this machine has {', '.join(lost)}, which torch cannot use; it lists {listed or 'no GPU'}",
+            f"Check {' and '.join(hiding)}, which can hide a GPU."
+            if hiding
+            else "Update AMD's driver. On Linux, check that you can open /dev/kfd (the render group).",
+        )
+
+    def targets(self) -> Finding:
+        amd = [gpu for gpu in self.gpus if gpu.is_amd]
+        if not amd or not self.wanted:
+            return "not-run", "torch does not list its targets" if amd else "torch sees no AMD GPU", ""
+        without = [gpu for gpu in amd if not self.has_code(gpu)]
+        if not without:
+            return "pass", f"torch has code for {', '.join(dict.fromkeys(gpu.target for gpu in amd))}", ""
+        # Building for another machine's GPU is no fault; lacking a target that was asked for is.
+        broken = any(gpu.target in self.built for gpu in without) or not (self.built or self.usable)
+        return (
+            "fail" if broken else "warn",
+            f"no code for {'; '.join(map(str, without))}; torch has {', '.join(self.compiled or self.built)}",
+            f"To use it, build with --target {','.join(dict.fromkeys(gpu.target for gpu in without))}.",
+        )
+
+    def order(self) -> Finding:
+        if (chosen := self.chosen) is None:
+            return "not-run", self.why_none, ""
+        first = self.gpus[0]
+        if chosen == first:
+            return "pass", f"programs use {first}", ""
+        flaw = "is integrated" if self.has_code(first) else "has no code in this torch"
+        return (
+            "warn",
+            f"programs use {first}, which {flaw}; the GPU checks use {chosen}",
+            f"Set HIP_VISIBLE_DEVICES={self.selector(chosen)}.",
+        )
+
+    def native_bf16(self) -> Finding:
+        """By target: on ROCm, torch.cuda.is_bf16_supported() says yes without looking."""
+        if (chosen := self.chosen) is None:
+            return "not-run", self.why_none, ""
+        if (target := known_targets().get(chosen.target)) is None:
+            return "not-run", f"{chosen.target} is not a target that rocm-build knows", ""
+        if target.native_bf16:
+            return "pass", f"{target.name} has native bf16", ""
+        return "warn", f"{target.name} only emulates bf16", "Use float16 or float32 on this GPU."

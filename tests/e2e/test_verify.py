@@ -1,0 +1,107 @@
+"""verify against real torch. No GPU takes part: where one is listed, the CPU does its work."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from builder.host.environment import base_changes
+from builder.verify.runner import DEVICE_CHECK_IDS, Request, verify
+from tests import real_packages
+
+OPERATIONS = ("matmul", "convolution", "backward", "attention", "vdot")
+CPU_IDS = [f"cpu-{name}" for name in OPERATIONS]
+GPU_IDS = [*(f"gpu-{name}" for name in OPERATIONS), "gpu-timing"]
+
+# Each operator is 10% out while wrong() is true. The backward pass keeps a right forward result.
+SPOIL = """
+import torch
+
+def spoil(owner, name):
+    real = getattr(owner, name)
+    setattr(owner, name, lambda *arguments: real(*arguments) * (1.1 if wrong() else 1))
+
+spoil(torch, "matmul")
+spoil(torch, "vdot")
+spoil(torch.nn.functional, "conv2d")
+spoil(torch.nn.functional, "scaled_dot_product_attention")
+real_backward = torch.Tensor.backward
+torch.Tensor.backward = lambda self: real_backward(self * (1.1 if wrong() else 1))
+"""
+TWO_GPUS = """
+import os, types, torch
+
+moved = []
+real_to = torch.Tensor.to
+
+def to(self, where):
+    if where == "cuda:0":
+        assert os.environ["HIP_VISIBLE_DEVICES"] == "1", "the integrated GPU was used"
+        moved.append(where)
+    return real_to(self, "cpu" if where == "cuda:0" else where)
+
+torch.Tensor.to = to
+torch.version.hip = "7.2.0"
+torch._C._cuda_getArchFlags = lambda: "gfx1036 gfx1100"
+torch.cuda.is_available = lambda: True
+torch.cuda.device_count = lambda: 2
+torch.cuda.synchronize = lambda device: None
+torch.cuda.get_device_properties = lambda index: types.SimpleNamespace(
+    name="Radeon", gcnArchName=["gfx1036", "gfx1100:xnack-"][index], total_memory=(2 + 22 * index) << 30
+)
+"""
+
+
+@pytest.fixture(autouse=True)
+def real_torch_and_no_gpu(monkeypatch):
+    real_packages.require()
+    monkeypatch.setattr("builder.host.gpus.find_devices", list)
+    monkeypatch.delenv("HIP_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
+def verify_altered(folder, code, only):
+    """In an environment that has the real torch, and runs `code` at each start."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "altered"], check=True)
+    site = next(folder.glob("altered/lib/*/site-packages"))
+    real = next(real_packages.CPU_TORCH_PYTHON.parents[1].glob("lib/*/site-packages"))
+    (site / "alteration.py").write_text(code, encoding="utf-8")
+    (site / "alteration.pth").write_text(f"{real}\nimport alteration\n", encoding="utf-8")
+    result = verify(Request(folder / "altered" / "bin" / "python", base_changes(), only))
+    return result, {check.id: check for check in result.checks if check.id in only}
+
+
+def test_a_torch_without_rocm_fails_that_check_alone(cli):
+    answer = cli("verify", "--python", real_packages.CPU_TORCH_PYTHON, "--json")
+    statuses = {check["id"]: check["status"] for check in answer.json["checks"]}
+    assert statuses == {
+        **dict.fromkeys(["imports", "distributed", *CPU_IDS], "pass"),
+        **dict.fromkeys(["torchvision", "torchaudio", *DEVICE_CHECK_IDS], "not-run"),
+        "hip-build": "fail",
+    }, answer.err
+    assert answer.code == 5 and "Not tested on a GPU." in answer.err
+
+
+def test_each_cpu_check_fails_on_a_wrong_result(tmp_path):
+    _, checks = verify_altered(tmp_path, SPOIL + "wrong = lambda: True", CPU_IDS)
+    for name in CPU_IDS:
+        assert checks[name].status == "fail" and "known values by 0.1;" in checks[name].detail
+
+
+def test_the_gpu_checks_pass_on_the_card_behind_an_integrated_gpu(tmp_path):
+    only = ["hip-build", "devices", "device-targets", "device-order", "native-bf16", *GPU_IDS]
+    result, checks = verify_altered(tmp_path, TWO_GPUS, only)
+    assert checks.pop("device-order").fix == "Set HIP_VISIBLE_DEVICES=1."
+    assert [check for check in checks.values() if check.status != "pass"] == []
+    assert "(gfx1100), 24.0 GiB" in checks["devices"].detail
+    assert result.tested_on_gpu and result.present_targets == ("gfx1036", "gfx1100")
+    milliseconds, speed = re.search(r"(\S+) ms, (\S+) TFLOPS", checks["gpu-timing"].detail).groups()
+    assert float(milliseconds) * float(speed) == pytest.approx(2.147, rel=0.02)  # GFLOP in one product
+
+
+def test_each_gpu_check_fails_when_only_the_gpu_is_wrong(tmp_path):
+    result, checks = verify_altered(tmp_path, TWO_GPUS + SPOIL + "wrong = lambda: moved", GPU_IDS)
+    for name in GPU_IDS:
+        assert checks[name].status == "fail" and "differs from the CPU" in checks[name].detail
+    assert not result.tested_on_gpu
