@@ -1,0 +1,108 @@
+"""Finds settings that a build changes silently: distributed turned off, and unoptimised HIP files."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from builder.diagnose.check import Finding
+from builder.wheels.contents import Contents
+from builder.wheels.findings import some
+
+_CACHE_SAYS_OFF = re.compile(
+    r"USE_DISTRIBUTED:\w+=(OFF|0|FALSE|NO|N|)|libuv_tmp_LIBRARY:\w+=.*-NOTFOUND", re.IGNORECASE
+)
+_LEVEL = re.compile(r"""(?<![^\s"':])[-/]O(fast|[0-4dgsxz]|)(?![^\s"'])""")
+_NINJA_EDGE = re.compile(r"build .*?(?<!\$): (\w+?)_COMPILER_\S* ((?:\$.|\S)+)")
+_CHUNK_CHARACTERS = 1 << 20
+
+
+def _open(path: Path) -> TextIO:
+    return path.open(encoding="utf-8", errors="replace")
+
+
+def _cache_has_distributed(folder: Path | None) -> bool | None:
+    if folder is None or not (folder / "CMakeCache.txt").is_file():
+        return None
+    found = None
+    with _open(folder / "CMakeCache.txt") as lines:
+        for line in lines:
+            if _CACHE_SAYS_OFF.fullmatch(line.strip()):
+                return False
+            if line.startswith("USE_DISTRIBUTED:"):
+                found = True
+    return found
+
+
+def judge_distributed(torch: Contents, folder: Path | None, wanted: bool) -> Finding:
+    if not wanted:
+        return "not-run", "torch.distributed was not asked for.", ""
+    # The wheel is the better witness: CMake can override a setting without changing its cache.
+    present = _cache_has_distributed(folder) if torch.has_distributed is None else torch.has_distributed
+    if present is None:
+        return "not-run", "Neither the wheel nor a CMakeCache.txt tells whether distributed was built.", ""
+    if present:
+        return "pass", "torch was built with torch.distributed.", ""
+    return (
+        "warn",
+        "torch.distributed was asked for, but configured off; packages that import it will fail.",
+        "On Windows it needs libuv: set libuv = true or libuv_root, and build from clean.",
+    )
+
+
+def _ninja_compilations(stream: TextIO) -> Iterator[tuple[str, str]]:
+    """Each HIP source and its flags."""
+    source, flags = "", ""
+    for line in stream:
+        if line.startswith(" "):
+            if source and line.lstrip().startswith("FLAGS ="):
+                flags = line
+            continue
+        if source:
+            yield source, flags
+        edge = _NINJA_EDGE.match(line)
+        source, flags = edge[2] if edge and (edge[1] == "HIP" or edge[2].endswith(".hip")) else "", ""
+    if source:
+        yield source, flags
+
+
+def _database_compilations(stream: TextIO) -> Iterator[tuple[str, str]]:
+    """The same from compile_commands.json, an entry at a time."""
+    decoder, pending = json.JSONDecoder(), ""
+    while chunk := stream.read(_CHUNK_CHARACTERS):
+        pending, position = pending + chunk, 0
+        while (start := pending.find("{", position)) >= 0:
+            try:
+                entry, position = decoder.raw_decode(pending, start)
+            except json.JSONDecodeError:
+                break  # The entry goes on in the next chunk.
+            source = str(entry.get("file", ""))
+            command = entry.get("command") or " ".join(entry.get("arguments", ()))
+            # A response file could hold the flag.
+            if (source.endswith(".hip") or " -x hip " in command) and " @" not in command:
+                yield source, command
+        pending = pending[position:]
+
+
+def judge_optimisation(folder: Path | None) -> Finding:
+    readers = {"build.ninja": _ninja_compilations, "compile_commands.json": _database_compilations}
+    for name, read in readers.items():
+        if folder is None or not (folder / name).is_file():
+            continue
+        count, slow = 0, []
+        with _open(folder / name) as stream:
+            for source, flags in read(stream):
+                count += 1
+                levels = _LEVEL.findall(flags)
+                if not levels or levels[-1] in ("0", "d"):  # The last one counts.
+                    slow.append(re.split(r"[/\\]", source)[-1])
+        if slow:
+            return (
+                "warn",
+                f"{len(slow)} of {count} HIP files compile with no optimisation flag: {some(slow, 3)}.",
+                "The wheel may be very slow. Add -O3 to the HIPFLAGS environment variable and build from clean.",
+            )
+        if count:
+            return "pass", f"All {count} HIP files in {name} compile with optimisation.", ""
+    return "not-run", "No build.ninja or compile_commands.json shows the flags of a HIP file.", ""
