@@ -87,10 +87,13 @@ class Smoke(BuildStage):
             (activity.notice if check.status == "warn" else activity.log)(check.line)
             activity.check()
 
+        only = build.recipe.smoke_checks
+        if only is not None and wants_therock_tests(build):
+            only = (*only, "devices")
         request = Request(
             build.test_venv.python,
             build.changes(),
-            only=build.recipe.smoke_checks,
+            only=only,
             use_gpu=build.recipe.use_gpu,
             require_gpu=self.plan.require_gpu,
             targets=self.plan.target_names,

@@ -45,7 +45,10 @@ def _diagnose(failed: Result) -> dict[str, object] | None:
     except (RocmBuildError, OSError):  # on a full disk there may be no log
         return None
     # Where no child failed, the tool's own message has said it all.
-    if explanation and isinstance(failed.error, CommandError | SmokeError):
+    if explanation and (
+        isinstance(failed.error, CommandError)
+        or (isinstance(failed.error, SmokeError) and explanation.findings)
+    ):
         output.say("\n".join(["", *explanation_lines(explanation)]))
     output.say(f"\nThe log of {failed.stage} is {failed.log}")
     return explanation_document(explanation) if explanation else None

@@ -178,3 +178,38 @@ def test_cleaning_keeps_the_wheels(built):
     assert built.command("clean", "--level", "packages").report["bytes"] > 0
     assert not (built.torch / "build").exists() and not (built.tree / "venv").exists()
     assert built.rehearse().ran == {"sdk", "install"}
+
+
+PRETEND_GPU = """
+import os, types
+import torch, torch.version
+torch.version.hip, torch.version.cuda = "7.14", None
+torch._C = types.SimpleNamespace(_cuda_getArchFlags=lambda: "gfx1150")
+def is_available(): return True
+def device_count(): return 1
+def get_arch_list(): return ["gfx1150"]
+def get_device_properties(index):
+    return types.SimpleNamespace(name="Radeon", gcnArchName=os.environ["PRETEND"], total_memory=1 << 33)
+"""
+
+
+@pytest.mark.parametrize(
+    ("present", "code", "status"), [("gfx1150:xnack-", 5, "fail"), ("gfx1100", 0, "not-run")]
+)
+def test_therocks_smoke_runner_starts_only_for_a_built_target_that_is_present(
+    built, tmp_path, present, code, status
+):
+    (tmp_path / "r.toml").write_text('use_gpu = true\nsmoke_checks = ["therock"]')
+    options = ("--recipe", tmp_path / "r.toml", "--from", "smoke")
+    bundle = Path(built.rehearse(*options, "--until", "install").report["bundle"])
+    module = Path(built.evaluate("torch.cuda.__file__"))
+    original = module.read_bytes()
+    module.write_text(PRETEND_GPU)
+    run = built.rehearse(*options, expect=code, env={"PRETEND": present})
+    module.write_bytes(original)
+    tests = {
+        check["id"]: check["status"] for check in json.loads((bundle / "manifest.json").read_text())["tests"]
+    }
+    # The stand-in runner has no GPU to pass on.
+    assert tests["therock-gfx1150"] == status
+    assert ("--amdgpu-family gfx1150" in run.log("smoke")) == (status == "fail")
