@@ -23,7 +23,7 @@ CHECK_IDS: tuple[str, ...] = ("imports", "hip-build", *_LISTING_IDS, *_ON_CPU_ID
 DEVICE_CHECK_IDS: tuple[str, ...] = (*_LISTING_IDS, *_ON_GPU_IDS, "gpu-tested")
 
 _LEFT_OUT: Finding = ("not-run", "left out by the recipe", "")
-_NO_DISTRIBUTED = "Programs that need it will fail; build with distributed on to get it."
+_NO_DISTRIBUTED = "Programs that need it will fail. Build with distributed on; on Windows that needs libuv."
 _REINSTALL = "Install torch, its companions and the ROCm packages from one build."
 _DRIVER = "Update AMD's driver and try again; if it still fails, do not use this torch on this GPU."
 

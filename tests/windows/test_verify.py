@@ -17,8 +17,9 @@ def test_real_windows_torch_passes_all_that_needs_no_rocm(windows):
     ran = {check["id"]: check["status"] for check in checks if check["status"] != "not-run"}
     operations = [f"cpu-{name}" for name in ("matmul", "convolution", "backward", "attention", "vdot")]
     assert ran == {
-        **dict.fromkeys(["imports", "distributed", *operations, "torchvision", "torchaudio"], "pass"),
+        **dict.fromkeys(["imports", *operations, "torchvision", "torchaudio"], "pass"),
         **dict.fromkeys(["hip-build", "gpu-tested"], "fail"),
+        "distributed": "warn",  # this wheel says that gloo is available, but has no transport for it
     }, "\n".join(map(str, checks))
 
 

@@ -20,7 +20,13 @@ def distributed(torch: Any) -> tuple[str, str]:
         return "warn", "this torch was built without gloo"
     # init_process_group would listen on the address of the host's name, and wake the firewall.
     options = dist.ProcessGroupGloo._Options()
-    options._devices = [dist.ProcessGroupGloo.create_device(hostname="127.0.0.1")]
+    try:
+        options._devices = [dist.ProcessGroupGloo.create_device(hostname="127.0.0.1")]
+    except RuntimeError as error:
+        # Such a torch is as good as one built without gloo. PyPI's 2.10.0 for Windows is one.
+        if "unsupported gloo device" not in str(error):
+            raise
+        return "warn", f"gloo has no transport in this torch, so no all-reduce ran: {error}"
     options._timeout = datetime.timedelta(seconds=60)
     # A relative name, because the store cannot open every Windows path. The folder is a temporary one.
     group = dist.ProcessGroupGloo(dist.FileStore("gloo-store", 1), 0, 1, options)
