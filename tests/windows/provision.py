@@ -30,7 +30,7 @@ TORCH_NEEDS = "filelock fsspec jinja2 networkx numpy<2.3 pillow setuptools<82 sy
 
 def tool_requirements():
     project = tomllib.loads((HERE.parents[1] / "pyproject.toml").read_text())["project"]
-    return [*project["dependencies"], *project["optional-dependencies"]["test"], "colorama"]
+    return [*project["dependencies"], "hypothesis", "colorama"]
 
 
 def fingerprint():

@@ -23,7 +23,14 @@ LOADERS = Path("/usr/lib/wine")
 def on_one_core(program):
     """Each file operation is a round trip to wineserver, which is three times quicker on the same core."""
     # Debian's loader has no preloader, so now and then a randomised heap lands on Windows' fixed addresses.
-    return ["setarch", "--addr-no-randomize", "taskset", "--cpu-list", str(max(os.sched_getaffinity(0))), LOADERS / program]
+    return [
+        "setarch",
+        "--addr-no-randomize",
+        "taskset",
+        "--cpu-list",
+        str(max(os.sched_getaffinity(0))),
+        LOADERS / program,
+    ]
 
 
 def windows_path(path):
