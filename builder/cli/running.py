@@ -21,6 +21,7 @@ from builder.ui.explanation import explanation_lines
 from builder.ui.output import output
 from builder.ui.plain import PlainView
 from builder.ui.summary import describe_plan, show_dry_run, show_summary
+from builder.ui.views import watching
 from builder.wheels.bundle import Bundle
 from builder.wheels.deployment import deploy, is_deployed
 
@@ -48,7 +49,8 @@ def run_occupied(
 ) -> None:
     pipeline = Pipeline(plan or resolve_plan(options))
     describe_plan(pipeline)
-    summary = pipeline.run(options, [PlainView(verbose), *extra_listeners], forced)
+    with watching([stage.name for stage in pipeline.stages], verbose) as listeners:
+        summary = pipeline.run(options, [*listeners, *extra_listeners], forced)
     if (python := pipeline.plan.install_into) and summary.bundle and summary.checks:
         try:
             if not is_deployed(bundle := Bundle.open(summary.bundle), python):

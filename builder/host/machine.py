@@ -29,6 +29,16 @@ def installed_memory() -> tuple[int, int]:
     return int(psutil.virtual_memory().total), int(swap)
 
 
+def children_cpu_seconds() -> float:
+    import psutil
+
+    total = 0.0
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            total += sum(child.cpu_times()[:2])
+    return total
+
+
 def group_of(path: Path) -> str:
     if sys.platform != "win32":
         with contextlib.suppress(KeyError):

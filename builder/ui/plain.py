@@ -3,11 +3,20 @@
 from builder.engine.events import Event, Notice, Output, Result, Started
 from builder.host.text import decode_output
 from builder.ui.output import duration, output
+from builder.ui.progress import Tracker
 
 
 def result_line(result: Result) -> str:
     detail = duration(result.seconds) if result.status == "ran" else result.reason.partition("\n")[0]
     return f"{result.stage:<16} {result.status:<8} {detail}"
+
+
+def heartbeat_lines(tracker: Tracker) -> list[str]:
+    now = tracker.now()
+    return [
+        f"{stage:<16} {'running':<8} {duration(now - progress.started)}, {progress.describe(now)}"
+        for stage, progress in list(tracker.running.items())
+    ]
 
 
 class PlainView:

@@ -10,7 +10,7 @@ from builder.errors import CommandError, NotReadyError, RocmBuildError, SmokeErr
 from builder.host.process import quote
 from builder.stages.pipeline import Pipeline, Summary
 from builder.ui.explanation import explanation_document, explanation_lines
-from builder.ui.output import error_document, output
+from builder.ui.output import duration, error_document, output
 from builder.ui.plain import result_line
 
 STAND_IN_WARNING = "These wheels are stand-ins made from miniature sources. They are not PyTorch."
@@ -56,6 +56,15 @@ def _diagnose(failed: Result) -> dict[str, object] | None:
 
 def show_summary(pipeline: Pipeline, summary: Summary) -> None:
     diagnoses = {result.stage: _diagnose(result) for result in summary.results if result.status == "failed"}
+    longest = sorted(
+        (result for result in summary.results if result.seconds >= 1), key=lambda result: -result.seconds
+    )
+    if longest:
+        output.say(
+            "\nMost time went to "
+            + ", ".join(f"{r.stage} ({duration(r.seconds)})" for r in longest[:3])
+            + "."
+        )
     if summary.bundle:
         output.say(
             "\n".join([f"\nWheels in {summary.bundle}", *(f"  {wheel.name}" for wheel in summary.wheels)])

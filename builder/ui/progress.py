@@ -1,0 +1,89 @@
+"""How far each running stage has come, read from what its children print."""
+
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from builder.engine.events import Event, Notice, Output, Result, Started
+from builder.ui.output import duration, size
+
+SILENCE_SECONDS = 600
+_COUNTS = re.compile(rb"(?m)^(?:\[(\d+)/(\d+)\] |Progress (\d+) of (\d+)\r?$)")
+_TAIL_BYTES = 4096
+# Below this share, the rate says less than the last build did.
+_TRUSTED_FRACTION = 0.05
+
+
+@dataclass
+class Progress:
+    reason: str
+    started: float
+    last_seconds: float | None
+    last_output: float
+    done: int = 0
+    total: int = 0
+    in_bytes: bool = False
+    counting_since: float = 0.0
+    reported_silent: bool = False
+
+    @property
+    def fraction(self) -> float | None:
+        """None outside a compile or a download."""
+        return self.done / self.total if self.done < self.total else None
+
+    def remaining(self, now: float) -> float | None:
+        if self.fraction and self.fraction >= _TRUSTED_FRACTION and now > self.counting_since:
+            return (now - self.counting_since) * (1 - self.fraction) / self.fraction
+        left = (self.last_seconds or 0) - (now - self.started)
+        return left if left > 0 else None
+
+    def describe(self, now: float) -> str:
+        parts = []
+        if self.fraction is not None:
+            parts.append(
+                f"{size(self.done)} of {size(self.total)}" if self.in_bytes else f"{self.done}/{self.total}"
+            )
+        if (left := self.remaining(now)) is not None:
+            parts.append(f"about {duration(left)} left")
+        return ", ".join(parts) or self.reason
+
+
+class Tracker:
+    def __init__(self, cpu_seconds: Callable[[], float], clock: Callable[[], float] = time.monotonic) -> None:
+        """`cpu_seconds` is the processor time of all children; it tells a long link from a hang."""
+        self.now = clock
+        self.running: dict[str, Progress] = {}
+        self._cpu_seconds = cpu_seconds
+        self._cpu_seen, self._last_busy = 0.0, clock()
+
+    def __call__(self, event: Event) -> None:
+        now = self.now()
+        match event:
+            case Started(stage, reason, last_seconds):
+                self.running[stage] = Progress(reason, now, last_seconds, last_output=now)
+            case Output(stage, data) if progress := self.running.get(stage):
+                progress.last_output, progress.reported_silent = now, False
+                for steps, of_steps, received, of_bytes in _COUNTS.findall(data[-_TAIL_BYTES:])[-1:]:
+                    done, total = int(steps or received), int(of_steps or of_bytes)
+                    if done < progress.done or not progress.total:
+                        progress.counting_since = now
+                    progress.done, progress.total, progress.in_bytes = done, total, bool(received)
+            case Result(stage):
+                self.running.pop(stage, None)
+
+    def newly_stalled(self) -> list[Notice]:
+        """Call it now and then. Each silence is reported once."""
+        now, cpu = self.now(), self._cpu_seconds()
+        if abs(cpu - self._cpu_seen) > 1:
+            self._cpu_seen, self._last_busy = cpu, now
+        notices = []
+        for stage, progress in list(self.running.items()):
+            quiet = now - max(progress.last_output, self._last_busy)
+            if quiet >= SILENCE_SECONDS and not progress.reported_silent:
+                progress.reported_silent = True
+                advice = "It may wait for the network or a dialog. Ctrl+C is safe; the next run continues."
+                notices.append(
+                    Notice(stage, f"No output and no processor use for {duration(quiet)}. {advice}")
+                )
+        return notices
