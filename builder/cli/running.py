@@ -48,6 +48,7 @@ def run_occupied(
     forced: Collection[str] = (),
 ) -> None:
     pipeline = Pipeline(plan or resolve_plan(options))
+    pipeline.check_folders()
     describe_plan(pipeline)
     with watching([stage.name for stage in pipeline.stages], verbose) as listeners:
         summary = pipeline.run(options, [*listeners, *extra_listeners], forced)

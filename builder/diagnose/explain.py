@@ -52,9 +52,11 @@ def explain_file(path: Path) -> Explanation:
         raise UsageError(f"{path} is a folder, not a log.", _HINT)
     try:
         with path.open("rb") as stream:
+            # Programs and archives begin with padded headers, which would read as UTF-16.
+            has_header = bytes(4) in stream.peek(64)[:64]
             blocks = itertools.chain(log_reader.blocks(stream), [b""])
             head = next(blocks)
-            if log_reader.is_binary(head):
+            if has_header or log_reader.is_binary(head):
                 raise UsageError(f"{path} is a binary file, not a log.", f"{_HINT} Unpack an archive first.")
             following = next(blocks, b"")
             if not (head.strip() or following):

@@ -47,6 +47,8 @@ class Checkout(BuildStage):
         return Outcome({}, [repository.git_dir for repository in tree.repositories()], self.inputs())
 
     def damage(self) -> str | None:
+        if self.project not in self.build.lock.pins:
+            return "its commit is not in the lock"
         tree = self.build.tree(self.project)
         lost = [
             path for path in tree.note().get("submodules", ()) if not (tree.root / path / ".git").exists()

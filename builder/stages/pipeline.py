@@ -1,5 +1,6 @@
 """The stage graph, and one run of it."""
 
+import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from builder.engine.signals import stop_on_signals
 from builder.engine.stage import Stage, preview, with_dependents
 from builder.errors import RocmBuildError, UsageError, did_you_mean
 from builder.fixups.catalogue import find_fixup
-from builder.host.machine import long_build
+from builder.host.machine import long_build, nearest_existing
 from builder.sources.shelf import discard_edits
 from builder.stages.bundle import MakeBundle, bundle_folder
 from builder.stages.canary import Canary
@@ -102,6 +103,15 @@ class Pipeline:
     @classmethod
     def last_in(cls, workspace: Path) -> "Pipeline":
         return cls(resolve_plan(saved.load(workspace)))
+
+    def check_folders(self) -> None:
+        """Now, because the first write to the output folder is an hour away."""
+        for option, folder in (("--output-dir", self.plan.output_dir), ("--log-dir", self.plan.log_dir)):
+            existing = nearest_existing(folder)
+            if not existing.is_dir() or not os.access(existing, os.W_OK):
+                raise UsageError(
+                    f"{existing} is not a folder that can be written.", f"Pass another {option}."
+                )
 
     def preview(self) -> list[Result]:
         return preview(self.stages, self.build.state, self.forced)

@@ -104,6 +104,12 @@ def test_an_unreachable_remote_is_retried_a_bounded_number_of_times(workspace, o
     assert "cannot be reached" in run.report["error"]["message"] and run.said.count("Trying again") == 2
 
 
+def test_an_output_folder_that_cannot_be_made_is_refused_at_once(workspace, tmp_path):
+    (tmp_path / "file").touch()
+    assert "--output-dir" in workspace.rehearse("--output-dir", tmp_path / "file" / "wheels", expect=2).said
+    assert not workspace.tree.exists()
+
+
 def test_a_busy_workspace_is_left_alone(workspace):
     with occupy(workspace.root):
         assert "Another rocm-build" in workspace.rehearse(expect=6).said

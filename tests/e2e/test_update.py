@@ -44,6 +44,14 @@ def test_a_clash_with_upstream_keeps_both_sides_until_told_otherwise(workspace):
     assert "value * 5" in (workspace.torch / "aten/hip/scale.hip").read_text()
 
 
+def test_update_writes_a_damaged_lock_anew_and_whole(workspace):
+    workspace.rehearse("--until", "checkout-vision")
+    (workspace.tree / "lock.json").write_text("{")
+    assert "--update" in workspace.rehearse(expect=2).said
+    workspace.rehearse("--update", "--until", "checkout-vision")
+    assert "vision" in json.loads((workspace.tree / "lock.json").read_text())["pins"]
+
+
 def test_an_edit_to_hipifys_own_output_survives(workspace):
     workspace.rehearse("--until", "patch")
     generated = workspace.torch / "aten/hip/scale.hip"

@@ -142,7 +142,13 @@ def test_credentials_are_masked():
 
 
 @pytest.mark.parametrize(
-    ("content", "word"), [(b"", "empty"), (gzip.compress(bytes(range(256))), "binary"), (None, "not exist")]
+    ("content", "word"),
+    [
+        (b"", "empty"),
+        (gzip.compress(bytes(range(256))), "binary"),
+        (b"\x7fELF" + bytes(12) + b"text " * 500, "binary"),
+        (None, "not exist"),
+    ],
 )
 def test_unusable_files(cli, tmp_path, content, word):
     if content is not None:
