@@ -1,13 +1,15 @@
 """Moves a source tree to a commit, whatever state the last attempt left it in."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from builder.engine.activity import Activity
-from builder.errors import RocmBuildError, StoppedError
+from builder.errors import CommandError, RocmBuildError, StoppedError
 from builder.host import files
 from builder.host.git import Repository
 from builder.host.process import Command
 from builder.sources import journal, shelf
+from builder.sources.seeding import seed
 from builder.sources.tree import SourceTree, declared_submodules
 
 
@@ -48,8 +50,30 @@ def _attempt(tree: SourceTree, command: Command, activity: Activity) -> None:
         raise
 
 
-def check_out(tree: SourceTree, command: Command, activity: Activity) -> None:
-    """Hand edits go to the shelf, from which the caller restores them."""
+def _attempt_from(
+    donor: SourceTree, origin: str, tree: SourceTree, command: Command, activity: Activity
+) -> bool:
+    """Fails where, say, a submodule has moved to another origin."""
+    tree.update_note(phase="fetching", prepared=False, seeded=True)
+    activity.log(f"Starting from the git objects of {donor.root}.")
+    try:
+        seed(tree, donor, origin)
+        activity.execute(command)
+        Repository(tree.root, tree.changes).git("submodule", "--quiet", "sync", "--recursive")
+    except (CommandError, OSError):
+        activity.log("That did not work; fetching everything.")
+        files.remove(tree.root)
+        return False
+    return True
+
+
+def check_out(
+    tree: SourceTree, command: Command, activity: Activity, origin: str, siblings: Sequence[SourceTree] = ()
+) -> None:
+    """Hand edits go to the shelf, from which the caller restores them. `siblings` are other refs' trees."""
+    if tree.note().get("seeded"):
+        # An interrupted first checkout: it holds nobody's edits, and half a seed.
+        files.remove(tree.root)
     journal.recover(tree, activity.notice)
     if (tree.root / ".git").exists() and tree.note().get("phase", "ready") == "ready":
         if shelved := shelf.shelve(tree):
@@ -58,11 +82,14 @@ def check_out(tree: SourceTree, command: Command, activity: Activity) -> None:
                 "and return after the checkout."
             )
         tree.update_note(submodules=[tree.relative(r.folder) for r in tree.repositories()[1:]])
-    activity.retrying(lambda: _attempt(tree, command, activity))
+    donors = [] if tree.root.exists() else [s for s in siblings if s.note().get("phase") == "ready"]
+    if not (donors and _attempt_from(donors[-1], origin, tree, command, activity)):
+        tree.update_note(seeded=False)
+        activity.retrying(lambda: _attempt(tree, command, activity))
     # git leaves a dropped submodule on disk, where torch's licence scan trips over it.
     present = [tree.relative(repository.folder) for repository in tree.repositories()[1:]]
     for dropped in set(tree.note().get("submodules", ())) - set(present):
         if (tree.root / dropped / ".git").exists():
             files.remove(tree.root / dropped)
     tree.start_baseline()
-    tree.update_note(phase="ready", submodules=present)
+    tree.update_note(phase="ready", submodules=present, seeded=False)

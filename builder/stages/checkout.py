@@ -9,6 +9,7 @@ from builder.host.process import Command
 from builder.host.secrets import without_credentials
 from builder.sources.checkout import check_out
 from builder.stages.context import Build, BuildStage
+from builder.stages.layout import existing_layouts
 from builder.stages.patch import prepare_sources
 from builder.stages.pinning import pin_source
 
@@ -41,7 +42,10 @@ class Checkout(BuildStage):
         tree = self.build.tree(self.project)
         if self.project != "torch":
             pin_source(self.build, self.project, self.build.source(self.project), activity)
-        check_out(tree, self.commands()[0], activity)
+        others = [layout for layout in existing_layouts(self.plan.workspace) if layout != self.layout]
+        siblings = [layout.source_tree(self.project, tree.changes) for layout in others]
+        origin = without_credentials(self.build.source(self.project).origin)
+        check_out(tree, self.commands()[0], activity, origin, siblings)
         if self.project != "torch":
             prepare_sources(self.build, self.project, activity)
         return Outcome({}, [repository.git_dir for repository in tree.repositories()], self.inputs())
