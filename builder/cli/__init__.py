@@ -1,5 +1,6 @@
 """The command line: parse, call, print. Commands import their work lazily, so --help stays quick."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -69,5 +70,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    # Most objects come from imports and live to the end, so looking for garbage among them, often
+    # at the start and once more at exit, only takes time.
+    gc.set_threshold(100_000)
     survive_any_code_page()
-    sys.exit(run(sys.argv[1:]))
+    exit_code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(exit_code)

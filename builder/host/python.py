@@ -6,18 +6,15 @@ import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from builder.errors import UsageError
-from builder.host import files
+from builder.host import files, python_facts
 from builder.host.environment import base_changes
 from builder.host.process import EXE, WINDOWS, Changes, Command, find_program
 
-_DESCRIBE = (
-    "import json, os, struct, sys, sysconfig; print(json.dumps(["
-    "sys.executable, sys.version_info[:3], sys.base_prefix, struct.calcsize('P') * 8, sysconfig.get_platform(),"
-    "sysconfig.get_path('purelib'), bool(sysconfig.get_config_var('Py_GIL_DISABLED')),"
-    "sys.prefix == sys.base_prefix and os.path.exists(sysconfig.get_path('stdlib') + '/EXTERNALLY-MANAGED')]))"
-)
+# Children never get these, so with one of them set this process is not what a child would be.
+_RELOCATING_VARIABLES = ("PYTHONHOME", "PYTHONPLATLIBDIR", "PYTHONEXECUTABLE")
 
 
 @dataclass(frozen=True)
@@ -56,6 +53,14 @@ def _launch_words(wanted: str) -> list[str | Path] | None:
     return [program] if program else None
 
 
+def _facts(words: list[str | Path]) -> Any:
+    is_this_python = list(map(str, words)) == [sys.executable]
+    if is_this_python and not any(map(os.environ.get, _RELOCATING_VARIABLES)):
+        return python_facts.facts()
+    answer = Command([*words, "-I", python_facts.__file__], changes=base_changes()).capture(timeout=120)
+    return json.loads(answer.text.splitlines()[-1])
+
+
 def find_interpreter(wanted: str | None) -> Interpreter:
     """`wanted` is a version such as 3.12, a program, or an environment's folder. None is this Python."""
     hint = "Give the path of a Python program, or a version such as 3.12."
@@ -63,8 +68,7 @@ def find_interpreter(wanted: str | None) -> Interpreter:
     if words is None:
         raise UsageError(f"Python '{wanted}' was not found.", hint)
     try:
-        answer = Command([*words, "-I", "-c", _DESCRIBE], changes=base_changes()).capture(timeout=120)
-        executable, version, base, bits, platform, site, *traits = json.loads(answer.text.splitlines()[-1])
+        executable, version, base, bits, platform, site, *traits = _facts(words)
     except (OSError, ValueError, TypeError, IndexError) as error:
         raise UsageError(f"'{wanted}' did not answer as a Python 3 interpreter does.", hint) from error
     return Interpreter(Path(executable), tuple(version), Path(base), bits, platform, Path(site), *traits)

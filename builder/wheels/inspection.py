@@ -9,8 +9,6 @@ from functools import cache
 from pathlib import Path
 
 from builder.diagnose.check import Check, Finding
-from builder.wheels import build_settings, declarations, device_code, dll_imports
-from builder.wheels.contents import Contents, UnreadableWheelError, read_contents
 
 CHECK_IDS = ("record", "tags", "versions", "rocm-init", "dlls", "device-code", "distributed", "optimisation")
 
@@ -31,6 +29,9 @@ def inspect_wheels(
     built: Sequence[Path], rocm: Sequence[Path], expected: Expectation, skip: Collection[str] = ()
 ) -> list[Check]:
     """One check for each of CHECK_IDS. `built` starts with torch."""
+    # Every run needs CHECK_IDS; only one that makes a bundle should pay for loading the judges.
+    from builder.wheels import build_settings, declarations, device_code, dll_imports
+    from builder.wheels.contents import Contents, UnreadableWheelError, read_contents
 
     @cache
     def read_once() -> list[Contents] | UnreadableWheelError:
