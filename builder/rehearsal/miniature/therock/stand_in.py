@@ -1,6 +1,7 @@
 """A stand-in for TheRock's PyTorch scripts, with their flags and their traps."""
 
 import argparse
+import contextlib
 import json
 import os
 import shutil
@@ -41,12 +42,17 @@ def ask(*argv: str | Path, cwd: str | Path | None = None) -> str:
     return subprocess.check_output([str(word) for word in argv], cwd=cwd, encoding="utf-8").strip()
 
 
-def check_out(options: argparse.Namespace, folder: Path) -> None:
-    if (
-        getattr(options, "require_related_commit", None)
-        and not Path(options.torch_dir, "related_commits").exists()
-    ):
-        sys.exit(f"{options.torch_dir} has no related_commits")
+def related_commit(torch: Path, project: str) -> str | None:
+    rows = [line.split("|") for line in (torch / "related_commits").read_text().splitlines()]
+    return next((row[4] for row in rows if row[0] == "ubuntu" and row[2:3] == [project]), None)
+
+
+def check_out(options: argparse.Namespace, project: str, folder: Path) -> None:
+    ref = options.repo_hashtag
+    if getattr(options, "require_related_commit", None):
+        if not Path(options.torch_dir, "related_commits").exists():
+            sys.exit(f"{options.torch_dir} has no related_commits")
+        ref = ref or related_commit(Path(options.torch_dir), f"torch{project}")
     depth = ["--depth", options.depth] if options.depth else []
     if (folder / ".git").exists():
         run("git", "remote", "set-url", "origin", options.gitrepo_origin, cwd=folder)
@@ -54,7 +60,7 @@ def check_out(options: argparse.Namespace, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         run("git", "init", "--quiet", cwd=folder)
         run("git", "remote", "add", "origin", options.gitrepo_origin, cwd=folder)
-    run("git", "fetch", *depth, "origin", options.repo_hashtag, cwd=folder)
+    run("git", "fetch", *depth, "origin", ref, cwd=folder)
     run("git", "checkout", "--quiet", "FETCH_HEAD", cwd=folder)
     if (folder / ".gitmodules").exists():
         run("git", "submodule", "update", "--init", "--recursive", *depth, cwd=folder)
@@ -66,10 +72,10 @@ def check_out(options: argparse.Namespace, folder: Path) -> None:
             run("git", "update-index", "--skip-worktree", path, cwd=folder)
 
 
-def repository(options: argparse.Namespace) -> None:
+def repository(options: argparse.Namespace, project: str) -> None:
     folder = Path(options.checkout_dir)
     if options.command == "checkout":
-        check_out(options, folder)
+        check_out(options, project, folder)
     hipify = folder / "tools" / "amd_build" / "build_amd.py"
     if getattr(options, "hipify", None) is not False and hipify.exists():
         run(sys.executable, hipify, cwd=folder)
@@ -107,14 +113,31 @@ def build_torch(options: argparse.Namespace, source: Path, version: str, variabl
     run(sys.executable, "-c", "import torch")
 
 
+def install_rocm(options: argparse.Namespace) -> None:
+    """Installs the SDK again even when it is there, which undoes any edit to it."""
+    pip = (sys.executable, "-m", "pip")
+    cache = ["--cache-dir", options.pip_cache_dir] if options.pip_cache_dir else []
+    # This fails where pip has no cache, and then there is no old `rocm` wheel to forget.
+    with contextlib.suppress(subprocess.CalledProcessError):
+        run(*pip, "cache", "remove", "rocm", *cache)
+    flags = [*cache, *([] if options.pre is False else ["--pre"])]
+    for flag, place in (("--index-url", options.index_url), ("--find-links", options.find_links)):
+        flags += [flag, place] if place else []
+    extras = ",".join(filter(None, ["libraries", "devel", getattr(options, "rocm_extras", None)]))
+    run(*pip, "install", "--force-reinstall", *flags, f"rocm[{extras}]{options.rocm_sdk_version or '>1.0'}")
+
+
 def build(options: argparse.Namespace) -> None:
+    if options.install_rocm:
+        install_rocm(options)
+    suffix = options.version_suffix or f"+rocm{ask(sys.executable, '-m', 'rocm_sdk', 'version')}"
     root = ask(sys.executable, "-m", "rocm_sdk", "path", "--root")
     variables = {"ROCM_PATH": root, "PYTORCH_ROCM_ARCH": options.pytorch_rocm_arch.replace(",", ";")}
     if (clang := Path(root, "lib", "llvm", "bin", "clang-cl.exe")).exists():
         variables |= {"CC": str(clang), "CXX": str(clang)}
     for folder in filter(None, [options.pytorch_dir, options.pytorch_audio_dir, options.pytorch_vision_dir]):
         source = Path(folder)
-        version = (source / "version.txt").read_text().strip() + (options.version_suffix or "")
+        version = (source / "version.txt").read_text().strip() + suffix
         shutil.rmtree(source / "dist", ignore_errors=True)
         if folder == options.pytorch_dir:
             build_torch(options, source, version, variables)
@@ -127,7 +150,7 @@ def main(script: str) -> None:
     options = parse(script)
     try:
         if script.endswith("_repo.py"):
-            repository(options)
+            repository(options, script.split("_")[1])
         elif getattr(options, "command", None) == "build":
             build(options)
         else:

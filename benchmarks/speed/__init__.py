@@ -1,0 +1,1 @@
+"""Times the product against the manual procedure, on a scaled miniature."""
