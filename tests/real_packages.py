@@ -1,4 +1,4 @@
-"""Fetches the real torch wheels and the real clang that some tests need, once.
+"""Fetches the real torch wheels and the real programs that some tests need, once.
 
 Run it as `python -m tests.real_packages`, on Debian and as root.
 """
@@ -16,12 +16,15 @@ WINDOWS_WHEELS = ROOT / "windows"
 WINDOWS_TRIO = ["torch==2.10.0", "torchvision==0.25.0", "torchaudio==2.10.0"]
 CPU_TORCH_PYTHON = ROOT / "torch" / "bin" / "python"
 LLVM = Path("/usr/lib/llvm-19/bin")
+PROGRAMS = ["ccache", "sccache"]
 STAMP = ROOT / "fetched"
 
 
 def are_fetched():
-    return STAMP.exists() and all(
-        (LLVM / name).exists() for name in ("clang", "lld", "clang-offload-bundler")
+    return (
+        STAMP.exists()
+        and all(map(shutil.which, PROGRAMS))
+        and all((LLVM / name).exists() for name in ("clang", "lld", "clang-offload-bundler"))
     )
 
 
@@ -45,7 +48,16 @@ def main():
     call(sys.executable, "-m", "venv", "--without-pip", CPU_TORCH_PYTHON.parents[1])
     call(*pip, "--python", CPU_TORCH_PYTHON, "install", "--no-compile", "torch==2.13.0", "numpy")
     call("apt-get", "update")
-    call("apt-get", "install", "--yes", "--no-install-recommends", "clang-19", "clang-tools-19", "lld-19")
+    call(
+        "apt-get",
+        "install",
+        "--yes",
+        "--no-install-recommends",
+        "clang-19",
+        "clang-tools-19",
+        "lld-19",
+        *PROGRAMS,
+    )
     STAMP.touch()
 
 

@@ -40,6 +40,12 @@ def _variable(value: object) -> object:
     return str(int(value)) if isinstance(value, int) else _text(value)
 
 
+def _choice(value: object) -> object:
+    if isinstance(value, bool):
+        return "auto" if value else "none"
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 Text = Annotated[str, BeforeValidator(_text), AfterValidator(_word)]
 Ref = Annotated[Text, AfterValidator(_ref)]
 Texts = Annotated[
@@ -71,6 +77,8 @@ class Recipe(Model):
     python: Text | None = None
     msvc_toolset: Text | None = None
     jobs: Annotated[int, Field(ge=1)] | None = None
+    compiler_cache: Annotated[Literal["auto", "ccache", "sccache", "none"], BeforeValidator(_choice)] = "auto"
+    cache_hip: bool = False
     flash_attention: bool | None = None
     vision: bool = True
     vision_origin: Text | None = None

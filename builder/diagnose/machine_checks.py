@@ -12,6 +12,7 @@ from builder.diagnose.check import Finding
 from builder.engine.workspace import check_usable
 from builder.errors import RocmBuildError
 from builder.host import gpus, machine
+from builder.host.compiler_cache import find_cache
 from builder.host.machine import GIB
 from builder.host.process import WINDOWS, Command, find_program
 from builder.host.toolchain import find_toolchain, own_ninja
@@ -116,19 +117,12 @@ def memory(plan: Plan) -> Finding:
 
 def compiler_cache(plan: Plan) -> Finding:
     variable = "CMAKE_CXX_COMPILER_LAUNCHER"
-    launcher = (plan.recipe.env.get(variable) or os.environ.get(variable, "")).partition(";")[0]
-    install = _install("Ccache.Ccache", "ccache")
-    if launcher and not find_program(launcher):
-        return "fail", f"{variable} names {launcher}, which was not found", install
-    if launcher:
+    found = find_cache(plan.recipe.compiler_cache, plan.recipe.env)
+    if launcher := found or plan.recipe.env.get(variable) or os.environ.get(variable):
         return "pass", f"{launcher} is in use", ""
-    found = next(filter(find_program, ("ccache", "sccache")), None)
-    fix = f'{"" if found else install + ", then "}put {variable} = "{found or "ccache"}" under [env] in a recipe'
-    return (
-        "warn",
-        f"{f'{found} is not in use' if found else 'none'}, so a rebuild from clean compiles everything",
-        fix,
-    )
+    if plan.recipe.compiler_cache == "none":
+        return "not-run", "turned off in the recipe", ""
+    return "warn", "none, so a rebuild from clean compiles everything", _install("Ccache.Ccache", "ccache")
 
 
 def gpu(plan: Plan) -> Finding:

@@ -1,13 +1,15 @@
 """Runs programs: argument lists only, resolved against the child's own PATH."""
 
+import contextlib
 import os
 import shlex
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 from builder.errors import CommandError, NotReadyError
 from builder.host.containment import Launch, contained
@@ -103,6 +105,19 @@ class Command:
         if result.returncode != 0:
             raise CommandError(f"{self} failed: {result.complaint}", output=result.complaint)
         return result.stdout
+
+    @contextlib.contextmanager
+    def service(self) -> Iterator["subprocess.Popen[bytes]"]:
+        """A server that lives as long as the block. Its output is dropped."""
+
+        def drain(stream: IO[bytes]) -> None:
+            with stream:
+                while stream.read(1 << 16):
+                    pass
+
+        with contained(self._launch(background=True)) as child:
+            threading.Thread(target=drain, args=(child.stdout,), daemon=True).start()
+            yield child
 
     def stream(self, on_output: Callable[[bytes], None], check: Callable[[], None]) -> int:
         """For long work, at low priority. `check` is called often, and stops the child by raising."""

@@ -12,6 +12,7 @@ from builder.engine.state import State
 from builder.errors import UsageError
 from builder.fixups.ledger import Ledger
 from builder.host import environment
+from builder.host.compiler_cache import Tally
 from builder.host.machine import default_jobs
 from builder.host.process import Changes
 from builder.host.python import Venv
@@ -42,6 +43,8 @@ class Build:
         self.venv = Venv(self.layout.venv, plan.python)
         self.test_venv = Venv(self.layout.test_venv, plan.python)
         self.pypi_downloads = Downloads(self.layout.downloads / f"pypi-{plan.python.tag}")
+        self.cache_tally: Tally | None = None
+        """Of this run; None until torch is compiled through a cache."""
 
     @cached_property
     def toolchain(self) -> Toolchain:

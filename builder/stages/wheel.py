@@ -11,9 +11,10 @@ from builder.engine.stage import Outcome
 from builder.errors import StageError
 from builder.host import files
 from builder.host.documents import read_note, write_document
-from builder.host.process import Command
+from builder.host.process import Changes, Command
 from builder.host.python import pip
 from builder.stages import compiling
+from builder.stages.caching import cache_changes, with_cache
 from builder.stages.context import Build, BuildStage
 from builder.stages.patch import edit_inputs, prepare_sources
 from builder.stages.retrying import with_retries
@@ -91,7 +92,7 @@ class BuildWheel(BuildStage):
     def inputs(self) -> Inputs:
         return {**self._source_inputs(), **self._configure_inputs(), **self._object_inputs()}
 
-    def _command(self, jobs: int) -> Command:
+    def _command(self, jobs: int, cache: Changes) -> Command:
         build = self.build
         return build.scripts.build(
             self.project,
@@ -102,11 +103,11 @@ class BuildWheel(BuildStage):
             version_suffix=self._version_suffix(),
             flash_attention=self.plan.flash_attention,
             flags=build.state.values("therock").get("flags") or expected_build_flags(self.plan.therock.ref),
-            changes=compiling.compile_changes(build, jobs),
+            changes={**compiling.compile_changes(build, jobs), **cache},
         )
 
     def commands(self) -> Sequence[Command]:
-        return [self._command(self.build.jobs)]
+        return [self._command(self.build.jobs, cache_changes(self.build) if self.project == "torch" else {})]
 
     def _clean(self, activity: Activity) -> None:
         folder, stamp = self.source / "build", self.layout.records(self.project) / "configured.json"
@@ -155,15 +156,19 @@ class BuildWheel(BuildStage):
             self._ensure_torch(activity)
         sources, edits = self._source_inputs(), tree.hand_edits()
 
-        def attempt() -> None:
+        def attempt(cache: Changes) -> None:
             self._clean(activity)
-            with_retries(activity, lambda: activity.execute(self._command(activity.jobs)))
+            with_retries(activity, lambda: activity.execute(self._command(activity.jobs, cache)))
+
+        def attempt_and_repair(cache: Changes) -> None:
+            compiling.with_repairs(self.build, activity, self.source / "build", lambda: attempt(cache))
 
         try:
             if self.project == "torch":
-                compiling.with_repairs(self.build, activity, self.source / "build", attempt)
+                with_cache(self.build, activity, self.source / "build", attempt_and_repair)
             else:
-                attempt()
+                # torch's extension builder takes no launcher.
+                attempt({})
         finally:
             tree.note_build_products(edits)
         wheel = self._only_wheel()

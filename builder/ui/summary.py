@@ -65,6 +65,11 @@ def show_summary(pipeline: Pipeline, summary: Summary) -> None:
             + ", ".join(f"{r.stage} ({duration(r.seconds)})" for r in longest[:3])
             + "."
         )
+    tally = pipeline.build.cache_tally
+    if tally and tally.hits + tally.misses:
+        output.say(
+            f"{tally.tool} served {tally.hits} of {tally.hits + tally.misses} compiles ({tally.hit_rate:.0%})."
+        )
     if summary.bundle:
         output.say(
             "\n".join([f"\nWheels in {summary.bundle}", *(f"  {wheel.name}" for wheel in summary.wheels)])
@@ -86,6 +91,7 @@ def show_summary(pipeline: Pipeline, summary: Summary) -> None:
             "checks": [vars(check) for check in summary.checks],
             "tested_on_gpu": summary.tested_on_gpu,
             "diagnoses": diagnoses,
+            "compiler_cache": {**vars(tally), "hit_rate": tally.hit_rate} if tally else None,
             "stand_in": pipeline.plan.recipe.stand_in,
             "error": error_document(summary.error) if summary.error else None,
         }

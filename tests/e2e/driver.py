@@ -2,11 +2,15 @@
 
 import json
 import os
+import shutil
+import socket
 import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+
+import pytest
 
 WINDOWS = sys.platform == "win32"
 BUILDS = {"build-torch", "build-vision", "build-audio"}
@@ -16,6 +20,18 @@ DELIVERY = {"bundle", "install", "smoke"}
 def git(folder, *arguments):
     identity = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
     return subprocess.check_output(["git", *identity, *map(str, arguments)], cwd=folder, text=True).strip()
+
+
+def require_program(name):
+    if not shutil.which(name):
+        (pytest.fail if os.environ.get("ROCM_BUILD_TEST_REQUIRE_PACKAGES") else pytest.skip)(
+            f"{name} is not on PATH"
+        )
+
+
+def free_port(wanted=0):
+    with socket.create_server(("127.0.0.1", wanted)) as listener:
+        return listener.getsockname()[1]
 
 
 def replace_in(path, old, new):

@@ -70,12 +70,21 @@ def test_memory(status, monkeypatch, gibibytes, expected):
     assert status("memory") == expected
 
 
-def test_compiler_cache(status):
+def test_compiler_cache(status, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
     recipes = [
         "",
+        "compiler_cache = false",
+        "compiler_cache = 'sccache'",
         *(f"[env]\nCMAKE_CXX_COMPILER_LAUNCHER = '{name}'" for name in (sys.executable, "no-such-cache")),
     ]
-    assert [status("compiler-cache", recipe) for recipe in recipes] == ["warn", "pass", "fail"]
+    assert [status("compiler-cache", recipe) for recipe in recipes] == [
+        "warn",
+        "not-run",
+        "fail",
+        "pass",
+        "fail",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,150 @@
+"""ccache and sccache: their settings, sccache's server, and how often they hit."""
+
+import contextlib
+import json
+import os
+import socket
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from builder.errors import NotReadyError
+from builder.host import files
+from builder.host.process import WINDOWS, Changes, Command, changed_environment, find_program
+
+TOOLS = ("ccache", "sccache")
+_ROOM = "20G"  # one torch build has been reported to fill 11 GB, above both tools' defaults
+_SCCACHE_PORT = "4226"
+_SERVER_START_SECONDS = 20
+
+
+@dataclass
+class Tally:
+    tool: str
+    hits: int = 0
+    misses: int = 0
+
+    @property
+    def hit_rate(self) -> float:
+        return self.hits / max(1, self.hits + self.misses)
+
+
+def find_cache(wanted: str, variables: Mapping[str, str]) -> str | None:
+    """A launcher that the user has set wins; it is managed only when it is one of ours."""
+    environment = {**os.environ, **variables}
+    if launcher := environment.get("CMAKE_CXX_COMPILER_LAUNCHER", "").partition(";")[0]:
+        if not find_program(launcher, environment.get("PATH")):
+            raise NotReadyError(
+                f"CMAKE_CXX_COMPILER_LAUNCHER names {launcher}, which was not found.",
+                "Install it, or unset that.",
+            )
+        return launcher if launcher in TOOLS else None
+    candidates = TOOLS if wanted == "auto" else [tool for tool in TOOLS if tool == wanted]
+    found = next((tool for tool in candidates if find_program(tool, environment.get("PATH"))), None)
+    if found is None and wanted in TOOLS:
+        raise NotReadyError(
+            f"The recipe asks for {wanted}, which is not on PATH.", "Install it, or remove compiler_cache."
+        )
+    return found
+
+
+def cache_variables(tool: str, workspace: Path, *, hip: bool) -> dict[str, str]:
+    """Defaults only: the caller lets the user's own values win."""
+    # By bare name, so that a newer copy in another folder changes no command line.
+    languages = ("C", "CXX", "HIP") if hip else ("C", "CXX")
+    variables = {f"CMAKE_{language}_COMPILER_LAUNCHER": tool for language in languages}
+    if hip and not WINDOWS:
+        variables["HIP_CLANG_LAUNCHER"] = tool
+    if WINDOWS:
+        variables["CMAKE_MSVC_DEBUG_INFORMATION_FORMAT"] = "Embedded"  # /Zi cannot be cached
+    if tool == "sccache":
+        return variables | {
+            "SCCACHE_BASEDIRS": str(workspace),
+            "SCCACHE_IDLE_TIMEOUT": "0",
+            "SCCACHE_IGNORE_SERVER_IO_ERROR": "1",
+        }
+    return variables | {
+        "CCACHE_BASEDIR": str(workspace),
+        "CCACHE_NOHASHDIR": "1",
+        # A reinstalled SDK has the same compiler with a new timestamp.
+        "CCACHE_COMPILERCHECK": "content",
+        "CCACHE_SLOPPINESS": "include_file_ctime,pch_defines,time_macros",
+    }
+
+
+def configured_launcher(build_folder: Path) -> str:
+    """What CMake has remembered, and will go on using whatever the environment says."""
+    with contextlib.suppress(OSError):
+        for line in (build_folder / "CMakeCache.txt").read_text("utf-8", "replace").splitlines():
+            if line.startswith("CMAKE_CXX_COMPILER_LAUNCHER:"):
+                return line.partition("=")[2]
+    return ""
+
+
+def _count_ccache(log: Path) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    is_probe = False
+    for line in log.read_text("utf-8", "replace").splitlines() if log.exists() else ():
+        if line.startswith("#"):
+            # CMake's own test compiles have random names and can never hit.
+            is_probe = "CMakeScratch" in line or "Modules/" in line.replace("\\", "/")
+        elif not is_probe:
+            counts[line] += 1
+    return counts
+
+
+@contextlib.contextmanager
+def ccache_session(changes: Changes, log: Path, tally: Tally) -> Iterator[Changes]:
+    """Counts in a log of its own, so the user's statistics stay and other builds do not show."""
+    settings = Command(["ccache", "--show-config"], changes=changes).capture(timeout=60).text
+    room = {"CCACHE_MAXSIZE": _ROOM} if "(default) max_size" in settings else {}
+    log.parent.mkdir(parents=True, exist_ok=True)
+    files.remove(log)
+    try:
+        yield {**room, "CCACHE_STATSLOG": str(log)}
+    finally:
+        counts = _count_ccache(log)
+        tally.hits += counts["direct_cache_hit"] + counts["preprocessed_cache_hit"]
+        tally.misses += counts["cache_miss"]
+
+
+def _is_listening(port: str) -> bool:
+    with contextlib.suppress(OSError, ValueError), socket.create_connection(("127.0.0.1", int(port)), 1):
+        return True
+    return False
+
+
+def _count_sccache(changes: Changes) -> tuple[int, int]:
+    answer = Command(["sccache", "--show-stats", "--stats-format=json"], changes=changes).capture(timeout=60)
+    try:
+        stats = json.loads(answer.text)["stats"]
+        return sum(stats["cache_hits"]["counts"].values()), sum(stats["cache_misses"]["counts"].values())
+    except (ValueError, KeyError, TypeError):
+        return 0, 0
+
+
+@contextlib.contextmanager
+def sccache_session(changes: Changes, tally: Tally) -> Iterator[bool]:
+    """Says whether a server answers. One that is already running is used, and left running."""
+    port = changed_environment(changes).get("SCCACHE_SERVER_PORT", _SCCACHE_PORT)
+    with contextlib.ExitStack() as cleanup:
+        if not _is_listening(port):
+            # Started by the first compile, it would end with that command and take its counts along.
+            in_front = {**changes, "SCCACHE_START_SERVER": "1", "SCCACHE_NO_DAEMON": "1"}
+            server = cleanup.enter_context(Command(["sccache"], changes=in_front).service())
+            deadline = time.monotonic() + _SERVER_START_SECONDS
+            while not _is_listening(port) and server.poll() is None and time.monotonic() < deadline:
+                time.sleep(0.05)
+        if not _is_listening(port):
+            cleanup.close()
+            yield False
+            return
+        hits, misses = _count_sccache(changes)
+        try:
+            yield True
+        finally:
+            after = _count_sccache(changes)
+            tally.hits += max(0, after[0] - hits)
+            tally.misses += max(0, after[1] - misses)
