@@ -20,8 +20,10 @@ class Answer:
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_compiler_cache(tmp_path_factory):
+def caches(tmp_path_factory):
+    """A compiler cache of the tests' own, and bytecode written as on a user's machine."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("CCACHE_DIR", str(tmp_path_factory.mktemp("ccache")))
         yield
 

@@ -25,7 +25,7 @@ class BenchmarkError(Exception):
 
 def environment(variables: Mapping[str, str]) -> dict[str, str]:
     """Without the user's own settings, which could add an index, a cache or a compiler launcher."""
-    settings = ("PIP_", "CCACHE_", "SCCACHE_", "CMAKE_", "ROCM_BUILD_")
+    settings = ("PIP_", "CCACHE_", "SCCACHE_", "CMAKE_", "ROCM_BUILD_", "PYTHONDONTWRITEBYTECODE")
     merged = {
         **{name: value for name, value in os.environ.items() if not name.startswith(settings)},
         **base_changes(),
