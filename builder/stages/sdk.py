@@ -33,7 +33,7 @@ def download_from_pypi(build: Build, folder: Path, requirements: Sequence[str]) 
 
 class Sdk(BuildStage):
     name = "sdk"
-    needs = ("therock",)
+    needs = ("preflight",)
 
     def _identity(self) -> dict[str, str]:
         """When one of these changes, the venv is made anew."""
@@ -112,6 +112,8 @@ class Sdk(BuildStage):
         ]
 
     def damage(self) -> str | None:
+        if not self.build.venv.python.exists():
+            return "the build venv has lost its Python"
         lost = [name for name in self.build.state.values(self.name)["packages"] if not self._installed(name)]
         return f"{lost[0]} is no longer installed" if lost else None
 

@@ -76,3 +76,15 @@ def test_a_full_disk_is_named_and_the_next_run_finishes(small_disk):
         assert "No space left on device" in workspace.rehearse(expect=4).said
     (small_disk / "filler").unlink()
     assert workspace.rehearse().having("cached") >= {"therock", "checkout-torch", "patch"}
+
+
+def test_stale_git_locks_half_a_submodule_and_half_a_venv_heal(tmp_path):
+    workspace = Workspace(tmp_path / "w", "--until", "build-torch")
+    workspace.rehearse()
+    for lock in ("index.lock", "shallow.lock", "modules/third_party/kineto/index.lock"):
+        (workspace.torch / ".git" / lock).touch()
+    shutil.rmtree(workspace.torch / "third_party/kineto")
+    workspace.python("venv").unlink()
+    workspace.push("torch", "csrc/runtime.cpp", "return 1", "return 4")
+    assert workspace.rehearse("--update").ran >= {"sdk", "checkout-torch", "build-torch"}
+    assert workspace.evaluate("torch.native.mini_streams()", venv="venv") == "4"
