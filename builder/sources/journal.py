@@ -40,6 +40,12 @@ def _roll_back(tree: SourceTree, journal: dict[str, list[str]]) -> None:
     files.remove(tree.records / "journal")
 
 
+def settled_edits(tree: SourceTree) -> dict[str, str]:
+    """The hand edits, without the half-made changes that `recover` will undo."""
+    journal = read_note(tree.records / "journal" / "journal.json")
+    return {p: content for p, content in tree.hand_edits().items() if not journal or p in journal["edited"]}
+
+
 def recover(tree: SourceTree, notice: Callable[[str], None]) -> None:
     """Undoes changes that a killed run left half made."""
     if not (tree.root / ".git").exists():

@@ -5,14 +5,18 @@ Whatever differs from it is a hand edit. TheRock hides submodules from `git stat
 repository is asked by itself.
 """
 
+import contextlib
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from builder.engine.fingerprint import digest
+from builder.host import files
 from builder.host.documents import read_note, write_document
 from builder.host.git import Repository
 from builder.host.process import Changes
@@ -22,6 +26,7 @@ UPSTREAM = "refs/rocm-build/upstream"
 BASELINE = "refs/rocm-build/baseline"
 _DIFF = ("diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=all")
 _STATUS = ("status", "--porcelain=v2", "--branch", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
+_PULSE_SECONDS = 1.0
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 
 
@@ -100,14 +105,41 @@ class SourceTree:
 
     def hand_edits(self) -> dict[str, str]:
         """Content digests by path. Files that a build left in the tree are not edits."""
-        products = self.note().get("build_products", {})
+        products = {**self.note().get("build_products", {}), **self._products_of_a_killed_build()}
         changed = {path: content_digest(self.root / path) for path in sorted(self.changed_paths())}
         return {path: content for path, content in changed.items() if products.get(path) != content}
 
-    def note_build_products(self, hand_edits: Iterable[str]) -> None:
-        """After a build: the untracked files that were not there as hand edits are its own."""
-        products = self.untracked_paths().difference(hand_edits)
-        self.update_note(build_products={path: content_digest(self.root / path) for path in sorted(products)})
+    @property
+    def _pulse(self) -> Path:
+        """Touched while a build lives, so its time tells when a killed one ended."""
+        return self.records / "building.json"
+
+    def _products_of_a_killed_build(self) -> dict[str, str]:
+        if not (build := read_note(self._pulse)):
+            return {}
+        end = self._pulse.stat().st_mtime + 3 * _PULSE_SECONDS
+        new = self.untracked_paths().difference(build["hand_edits"])
+        return {p: content_digest(self.root / p) for p in new if (self.root / p).lstat().st_mtime <= end}
+
+    @contextlib.contextmanager
+    def building(self, hand_edits: Collection[str]) -> Iterator[None]:
+        """The untracked files that were not there as hand edits are the build's own."""
+        write_document(self._pulse, {"hand_edits": sorted(hand_edits)})
+        over = threading.Event()
+
+        def beat() -> None:
+            while not over.wait(_PULSE_SECONDS):
+                with contextlib.suppress(OSError):
+                    os.utime(self._pulse)
+
+        threading.Thread(target=beat, daemon=True).start()
+        try:
+            yield
+        finally:
+            over.set()
+            products = sorted(self.untracked_paths().difference(hand_edits))
+            self.update_note(build_products={path: content_digest(self.root / path) for path in products})
+            files.remove(self._pulse)
 
     def untracked_paths(self) -> set[str]:
         return self._everywhere(lambda r: r.names("ls-files", "-z", "--others", "--exclude-standard"))

@@ -60,7 +60,7 @@ class Patch(BuildStage):
         return {
             "torch commit": self.build.commit("torch")[:12],
             "set of source fixups": digest([fixups, self.build.recipe.license_id]),
-            **edit_inputs("torch", self.build.tree("torch").hand_edits()),
+            **edit_inputs("torch", journal.settled_edits(self.build.tree("torch"))),
         }
 
     def damage(self) -> str | None:

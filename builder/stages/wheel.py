@@ -163,14 +163,12 @@ class BuildWheel(BuildStage):
         def attempt_and_repair(cache: Changes) -> None:
             compiling.with_repairs(self.build, activity, self.source / "build", lambda: attempt(cache))
 
-        try:
+        with tree.building(edits):
             if self.project == "torch":
                 with_cache(self.build, activity, self.source / "build", attempt_and_repair)
             else:
                 # torch's extension builder takes no launcher.
                 attempt({})
-        finally:
-            tree.note_build_products(edits)
         wheel = self._only_wheel()
         values = {"wheel": wheel.name, "content": Wheel(wheel).content_id, "hand_edits": list(edits)}
         return Outcome(values, [wheel], {**sources, **self._configure_inputs(), **self._object_inputs()})

@@ -17,7 +17,7 @@ def torture(tmp_path_factory):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends Unix signals")
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [10, 18])  # SIGKILL in patch, and in build-vision
 def test_the_run_after_a_kill_ends_with_the_same_wheels(torture, seed):
     torture.round(seed)
 

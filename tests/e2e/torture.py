@@ -76,8 +76,9 @@ class Torture:
         assert not run.ran & stages, f"finished stages ran again: {run.ran & stages}"
         assert objects.items() <= finished_objects(workspace).items(), "a finished object was compiled again"
         assert contents(run) == self.expected, "the wheels differ from an undisturbed run's"
-        assert "hand edit" not in json.dumps(run.report["stages"])
-        assert json.loads(Path(run.report["bundle"], "manifest.json").read_text())["hand_edits"] == []
+        blamed = [stage["reason"] for stage in run.report["stages"] if "hand edit" in stage["reason"]]
+        blamed += json.loads(Path(run.report["bundle"], "manifest.json").read_text())["hand_edits"]
+        assert not blamed, f"taken for hand edits: {blamed}"
         return f"{name} in {stage}"
 
 
