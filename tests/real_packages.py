@@ -16,7 +16,7 @@ WINDOWS_WHEELS = ROOT / "windows"
 WINDOWS_TRIO = ["torch==2.10.0", "torchvision==0.25.0", "torchaudio==2.10.0"]
 CPU_TORCH_PYTHON = ROOT / "torch" / "bin" / "python"
 LLVM = Path("/usr/lib/llvm-19/bin")
-PROGRAMS = ["ccache", "sccache"]
+PROGRAMS = ["ccache", "sccache", "redis-server"]
 STAMP = ROOT / "fetched"
 
 

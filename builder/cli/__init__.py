@@ -4,8 +4,8 @@ import gc
 import sys
 from collections.abc import Sequence
 
-from builder.errors import RocmBuildError, UsageError, as_reported
-from builder.ui.output import error_document, output, survive_any_code_page
+from builder.errors import RocmBuildError, StoppedError, UsageError, as_reported
+from builder.ui.output import defused, error_document, on_actions, output, survive_any_code_page
 
 _EMPTY_ANSWERS: dict[str, dict[str, object]] = {
     **{name: {"wheels": [], "stages": []} for name in ("build", "resume", "rehearse", "status")},
@@ -44,7 +44,13 @@ def _report(cause: BaseException) -> RocmBuildError:
     if not isinstance(cause, RocmBuildError | OSError | KeyboardInterrupt):
         error.hint += _log_traceback(cause)
     error.message, error.hint = redact(error.message), redact(error.hint)
-    print(f"\nerror: {error.message}\n{error.hint}".rstrip(), file=sys.stderr)
+    text = f"{error.message}\n{error.hint}".rstrip()
+    print(defused(f"\nerror: {text}"), file=sys.stderr)
+    if on_actions():
+        from builder.ui import actions
+
+        actions.command("notice" if isinstance(error, StoppedError) else "error", text)
+        actions.add_to_summary([actions.markdown_block(text)])
     return error
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli import building, doctor, explain, install, verify, workspace
+from builder.cli import building, ci, doctor, explain, install, publish, verify, workspace
 from builder.resources import tool_version
 
 app = typer.Typer(
@@ -45,5 +45,7 @@ for _command in (
     workspace.status,
     workspace.patches,
     workspace.clean,
+    publish.publish,
 ):
     app.command()(_command)
+app.add_typer(ci.app, name="ci")

@@ -26,6 +26,8 @@ Workspace = Annotated[
     str | None, typer.Option("--workspace", metavar="DIR", help="Where sources and objects live.")
 ]
 
+Junit = Annotated[str | None, typer.Option("--junit", metavar="FILE", help="Write a JUnit XML report.")]
+
 _BUILD_OPTIONS: dict[str, Any] = {
     "target": Annotated[
         list[str] | None,
@@ -48,6 +50,10 @@ _BUILD_OPTIONS: dict[str, Any] = {
     "msvc_toolset": text_option("--msvc-toolset", "TOOLSET", "Such as 14.44, v143 or v145."),
     "jobs": text_option("--jobs", "N", "Compilers at once. Default: by cores and memory."),
     "update": switch("--update", "Move refs and the SDK version to today's."),
+    "published": text_option(
+        "--published", "URL|DIR", "With --update, end at once if this index is up to date."
+    ),
+    "junit": Junit,
     "lock": text_option("--lock", "FILE", "Build from the commits and SDK in this lock."),
     "from_": text_option("--from", "STAGE", "Run this stage and all that follows from it again."),
     "until": text_option("--until", "STAGE", "Stop after this stage."),

@@ -9,14 +9,15 @@ from builder.config.options import Options
 from builder.config.plan import Plan, resolve_plan
 from builder.diagnose.explain import explain_text
 from builder.engine.activity import Activity
-from builder.engine.events import Listener
+from builder.engine.events import Listener, Result
 from builder.engine.signals import stop_on_signals
 from builder.engine.workspace import check_usable, occupy
 from builder.errors import CommandError, RocmBuildError
 from builder.host.process import quote
 from builder.host.python import Interpreter
 from builder.host.secrets import Redactor
-from builder.stages.pipeline import Pipeline
+from builder.nightly.movement import is_unchanged, last_published
+from builder.stages.pipeline import Pipeline, Summary
 from builder.ui.explanation import explanation_lines
 from builder.ui.output import output
 from builder.ui.plain import PlainView
@@ -50,15 +51,21 @@ def run_occupied(
     pipeline = Pipeline(plan or resolve_plan(options))
     pipeline.check_folders()
     describe_plan(pipeline)
-    with watching([stage.name for stage in pipeline.stages], verbose) as listeners:
-        summary = pipeline.run(options, [*listeners, *extra_listeners], forced)
+    published = last_published(pipeline.plan, output.say)
+    may_skip = pipeline.plan.update and not (forced or pipeline.forced or pipeline.plan.install_into)
+    if published and may_skip and is_unchanged(pipeline.build, published):
+        skipped = [Result(stage.name, "skipped", "already published") for stage in pipeline.stages]
+        summary = Summary(skipped, unchanged=True)
+    else:
+        with watching([stage.name for stage in pipeline.stages], verbose) as listeners:
+            summary = pipeline.run(options, [*listeners, *extra_listeners], forced)
     if (python := pipeline.plan.install_into) and summary.bundle and summary.checks:
         try:
             if not is_deployed(bundle := Bundle.open(summary.bundle), python):
                 run_install(bundle, python, pipeline.plan.log_dir, devel=True, verbose=verbose)
         except RocmBuildError as error:
             summary = replace(summary, error=error)
-    show_summary(pipeline, summary)
+    show_summary(pipeline, summary, published)
     if summary.error:
         raise summary.error
 

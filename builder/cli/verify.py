@@ -4,13 +4,18 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.options import Json
+from builder.cli.options import Json, Junit
 
 
 def verify(
     python: Annotated[
         str | None,
-        typer.Option("--python", metavar="PATH|3.N", help="The Python that has torch. Default: this one."),
+        typer.Option(
+            "--python",
+            metavar="PATH|3.N",
+            envvar="ROCM_BUILD_PYTHON",
+            help="The Python that has torch. Default: this one.",
+        ),
     ] = None,
     require_gpu: Annotated[
         bool, typer.Option("--require-gpu", help="Fail unless a check ran on a GPU.")
@@ -19,21 +24,43 @@ def verify(
         int | None,
         typer.Option("--timeout", metavar="SECONDS", min=1, max=86400, help="For each check. Default: 300."),
     ] = None,
+    bundle: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="Test this bundle in a scratch venv, and record the result in it."),
+    ] = None,
+    junit: Junit = None,
     as_json: Json = False,
 ) -> None:
     """Test an installed ROCm torch, on the GPU if there is one."""
+    from pathlib import Path
+
     from builder.diagnose.check import failures
     from builder.errors import SmokeError
     from builder.host.environment import base_changes
     from builder.host.python import find_interpreter
     from builder.ui.checks import show_checks
+    from builder.ui.job_report import report_checks
+    from builder.ui.junit import write_junit
     from builder.ui.output import output
     from builder.verify import runner
+    from builder.verify.bundle_test import verify_bundle
+    from builder.wheels.bundle import Bundle
 
-    executable = find_interpreter(python).executable
-    output.say(f"Testing the torch of {executable}. Each check starts it afresh, so this takes a while.")
+    executable = (interpreter := find_interpreter(python)).executable
+    output.say(
+        f"Testing the torch of {bundle or executable}. Each check starts it afresh, so this takes a while."
+    )
     request = runner.Request(executable, base_changes(), require_gpu=require_gpu)
-    result = runner.verify(request, timeout=timeout or runner.DEFAULT_TIMEOUT)
+    seconds = timeout or runner.DEFAULT_TIMEOUT
+    if bundle:
+        result = verify_bundle(
+            Bundle.open(Path(bundle).expanduser().absolute()), interpreter, request, seconds
+        )
+    else:
+        result = runner.verify(request, timeout=seconds)
+    report_checks(result.checks)
+    if junit:
+        write_junit(Path(junit), (), result.checks)
     show_checks(result.checks, tested_on_gpu=result.tested_on_gpu, present_targets=result.present_targets)
     if not result.tested_on_gpu:
         output.say("\nNot tested on a GPU.")

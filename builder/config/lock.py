@@ -13,6 +13,8 @@ from builder.host.documents import read_document, write_document
 from builder.host.secrets import without_credentials
 
 ROCM = "rocm"
+RECIPE = "recipe"
+"""Pinned by nightly builds only, so that a new recipe gives a higher version, as a new commit does."""
 
 
 class Pin(Model):

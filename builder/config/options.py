@@ -18,19 +18,20 @@ RECIPE_OPTIONS = (
     *("target", "torch", "python", "therock", "therock_ref", "torch_origin"),
     *("index_url", "find_links", "rocm_version", "msvc_toolset", "jobs"),
 )
-_PATH_OPTIONS = ("workspace", "output_dir", "log_dir", "lock")
+_PATH_OPTIONS = ("workspace", "output_dir", "log_dir", "lock", "junit")
 _SWITCHES = ("update", "require_gpu")
 _FROM_VARIABLES = (
     *RECIPE_OPTIONS,
     *_PATH_OPTIONS,
     *_SWITCHES,
     "recipe",
+    "published",
     "time_limit",
     "install_into",
     "from",
     "until",
 )
-_THIS_RUN_ONLY = ("update", "from", "until", "time_limit", "discard_edits")
+_THIS_RUN_ONLY = ("update", "from", "until", "time_limit", "discard_edits", "junit")
 _SAVED = "last-build.json"
 
 

@@ -12,13 +12,24 @@ from builder.config.options import RECIPE_OPTIONS, Options, parse_duration, work
 from builder.config.recipe import Recipe, find_recipe, is_url, read_recipe, shipped_recipes
 from builder.config.schema import validate
 from builder.config.targets import Target, find_targets
-from builder.engine.fingerprint import short_id
+from builder.engine.fingerprint import digest, short_id
 from builder.errors import UsageError
 from builder.host.gpus import find_devices
 from builder.host.process import WINDOWS
 from builder.host.python import Interpreter, find_interpreter
+from builder.host.secrets import is_secret_name, without_credentials
 
 COMPANIONS = ("vision", "audio")
+_OF_THE_MACHINE = {
+    "python",
+    "jobs",
+    "ninja",
+    "libuv_root",
+    "pypi_url",
+    "compiler_cache",
+    "cache_hip",
+    "remote_cache",
+}
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,9 @@ class Plan:
     install_into: Interpreter | None
     allow_stand_in: bool
     require_gpu: bool
+    published: str | None
+    """The index that this build is a nightly of."""
+    junit: Path | None
     notes: tuple[str, ...]
 
     @property
@@ -70,15 +84,22 @@ class Plan:
 
     @property
     def tree_name(self) -> str:
-        """Short, because Windows paths are; distinct for distinct refs."""
-        ref = self.torch.ref
-        if re.fullmatch(r"release/\d+\.\d+|nightly|main", ref):
-            return ref.removeprefix("release/")
-        return f"{re.sub(r'[^a-z0-9.]+', '-', ref.lower())[-10:].strip('-.')}-{short_id(ref, 6)}"
+        return versions.short_name(self.torch.ref)
+
+    @property
+    def recipe_id(self) -> str:
+        """Changes with the settings that shape the wheels or their tests, and not from machine to machine."""
+        settings = self.recipe.model_dump(exclude_defaults=True, exclude=_OF_THE_MACHINE)
+        settings["env"] = {name: value for name, value in self.recipe.env.items() if not is_secret_name(name)}
+        settings["smoke_scripts"] = [digest(Path(path).read_bytes()) for path in self.recipe.smoke_scripts]
+        return short_id(
+            {k: without_credentials(v) if isinstance(v, str) else v for k, v in settings.items()}, 12
+        )
 
     @property
     def stamps_versions(self) -> bool:
-        return self.pairing.moving if self.recipe.version_stamp is None else self.recipe.version_stamp
+        by_default = self.pairing.moving or self.published is not None
+        return by_default if self.recipe.version_stamp is None else self.recipe.version_stamp
 
 
 def _layered_recipe(options: Options, lock: LockFile | None) -> Recipe:
@@ -91,25 +112,25 @@ def _layered_recipe(options: Options, lock: LockFile | None) -> Recipe:
     return validate(Recipe, settings, "Bad option")
 
 
-def _check_targets(targets: tuple[Target, ...], ref: str) -> None:
+def check_targets(targets: tuple[Target, ...], ref: str, windows: bool) -> None:
     series = versions.series_of(ref)
     for target in targets:
-        if WINDOWS and not target.windows:
+        if windows and not target.windows:
             raise UsageError(f"ROCm has no Windows packages for {target.name}.", "Build it on Linux.")
         if series in map(versions.series_of, target.excluded_from):
             raise UsageError(f"torch {ref} does not support {target.name}.", "Choose another --torch.")
 
 
-def _flash_attention(wanted: bool | None, targets: tuple[Target, ...], ref: str) -> bool:
+def flash_attention_for(wanted: bool | None, targets: tuple[Target, ...], ref: str, windows: bool) -> bool:
     series = versions.series_of(ref)
     firsts = [versions.series_of(target.flash_attention or "") for target in targets]
     supported = any(first and first <= (series or first) for first in firsts)
     hint = "Remove flash_attention from the recipe."
-    if wanted and not WINDOWS:
+    if wanted and not windows:
         raise UsageError("On Linux flash attention needs Triton, which rocm-build does not build.", hint)
     if wanted and not supported:
         raise UsageError(f"Flash attention (aotriton) in torch {ref} supports none of these targets.", hint)
-    return WINDOWS and supported if wanted is None else wanted
+    return windows and supported if wanted is None else wanted
 
 
 def _index_url(recipe: Recipe, pairing: versions.Pairing, targets: tuple[Target, ...]) -> str | None:
@@ -157,7 +178,7 @@ def resolve_plan(options: Options, *, needs_target: bool = True) -> Plan:
     if ref not in pairing.refs:
         notes.append(f"{ref} is not in the version table; it takes the defaults of {pairing.refs[0]}.")
     targets = _choose_targets(recipe, notes, needs_target)
-    _check_targets(targets, ref)
+    check_targets(targets, ref, WINDOWS)
     libuv_root = _libuv_root(recipe)
     builds_libuv = (WINDOWS if recipe.libuv is None else recipe.libuv) and libuv_root is None
     return Plan(
@@ -171,7 +192,7 @@ def resolve_plan(options: Options, *, needs_target: bool = True) -> Plan:
         rocm_version=versions.rocm_specifier(recipe.rocm_version or pairing.rocm_version),
         index_url=_index_url(recipe, pairing, targets),
         python=find_interpreter(recipe.python),
-        flash_attention=_flash_attention(recipe.flash_attention, targets, ref),
+        flash_attention=flash_attention_for(recipe.flash_attention, targets, ref, WINDOWS),
         workspace=workspace_of(options.get("workspace")),
         output_dir=Path(options.get("output_dir", "wheelhouse")).absolute(),
         log_dir=Path(options.get("log_dir", "logs")).absolute(),
@@ -184,5 +205,7 @@ def resolve_plan(options: Options, *, needs_target: bool = True) -> Plan:
         install_into=find_interpreter(options["install_into"]) if "install_into" in options else None,
         allow_stand_in=bool(options.get("allow_stand_in")),
         require_gpu=bool(options.get("require_gpu")),
+        published=options.get("published"),
+        junit=Path(options["junit"]) if "junit" in options else None,
         notes=tuple(notes),
     )

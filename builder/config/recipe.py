@@ -5,10 +5,12 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
 from builder.config.schema import Model, read_toml, validate
 from builder.errors import UsageError, did_you_mean
+from builder.host.remote_cache import SCHEMES, tools_for
+from builder.host.secrets import without_credentials
 from builder.resources import shipped_folder
 
 
@@ -79,6 +81,7 @@ class Recipe(Model):
     jobs: Annotated[int, Field(ge=1)] | None = None
     compiler_cache: Annotated[Literal["auto", "ccache", "sccache", "none"], BeforeValidator(_choice)] = "auto"
     cache_hip: bool = False
+    remote_cache: Text | None = None
     flash_attention: bool | None = None
     vision: bool = True
     vision_origin: Text | None = None
@@ -112,6 +115,16 @@ class Recipe(Model):
     stand_in: bool = False
     env: dict[str, Variable] = Field(default_factory=dict)
 
+    @field_validator("remote_cache")
+    @classmethod
+    def _check_remote(cls, url: str | None, info: ValidationInfo) -> str | None:
+        tool = info.data.get("compiler_cache", "auto")
+        if url and without_credentials(url) != url:
+            raise ValueError("leave credentials out; set ROCM_BUILD_CACHE_USER and ROCM_BUILD_CACHE_PASSWORD")
+        if url and not (tool in tools_for(url) if tool in SCHEMES else tools_for(url)):
+            raise ValueError("; ".join(f"{name} takes URLs of {', '.join(s)}" for name, s in SCHEMES.items()))
+        return url
+
     @field_validator("env")
     @classmethod
     def _check_names(cls, variables: dict[str, str]) -> dict[str, str]:
@@ -126,7 +139,15 @@ class Recipe(Model):
 
 
 _ALWAYS_PATHS = ("libuv_root", "ninja", "smoke_scripts")
-_PATHS_OR_URLS = ("therock", "torch_origin", "vision_origin", "audio_origin", "libuv_origin", "find_links")
+_PATHS_OR_URLS = (
+    "therock",
+    "torch_origin",
+    "vision_origin",
+    "audio_origin",
+    "libuv_origin",
+    "find_links",
+    "published",
+)
 _INDEXES = ("index_url", "pypi_url")
 
 
@@ -170,12 +191,17 @@ def find_recipe(wanted: str) -> Path:
     )
 
 
-def read_recipe(path: Path) -> dict[str, Any]:
-    """The keys that the file sets, validated."""
+def read_settings(path: Path) -> dict[str, Any]:
+    """Keys may have capitals and hyphens."""
     settings = {}
     for key, value in read_toml(path).items():
         if (name := key.lower().replace("-", "_")) in settings:
             raise UsageError(f"{path} sets '{name}' twice.", "Remove one of them.")
         settings[name] = value
-    recipe = validate(Recipe, settings, path, "docs/recipes.md lists every key.")
+    return settings
+
+
+def read_recipe(path: Path) -> dict[str, Any]:
+    """The keys that the file sets, validated."""
+    recipe = validate(Recipe, read_settings(path), path, "docs/recipes.md lists every key.")
     return anchor_paths(recipe.model_dump(exclude_unset=True), path.parent)

@@ -7,6 +7,7 @@ from pathlib import Path
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from builder.config.schema import Model, load_rows
+from builder.engine.fingerprint import short_id
 from builder.errors import UsageError
 
 Series = tuple[int, int]
@@ -34,6 +35,13 @@ def normalise_ref(ref: str | None) -> str:
     if release := re.fullmatch(r"(?:release[/\\])?(\d+\.\d+)", ref, re.IGNORECASE):
         return f"release/{release[1]}"
     return ref.lower() if ref.lower() in pairings()[-1].refs else ref
+
+
+def short_name(ref: str) -> str:
+    """For a folder: short, because Windows paths are, and distinct for distinct refs."""
+    if re.fullmatch(r"release/\d+\.\d+|nightly|main", ref):
+        return ref.removeprefix("release/")
+    return f"{re.sub(r'[^a-z0-9.]+', '-', ref.lower())[-10:].strip('-.') or 'ref'}-{short_id(ref, 6)}"
 
 
 def series_of(ref: str) -> Series | None:

@@ -117,7 +117,7 @@ def memory(plan: Plan) -> Finding:
 
 def compiler_cache(plan: Plan) -> Finding:
     variable = "CMAKE_CXX_COMPILER_LAUNCHER"
-    found = find_cache(plan.recipe.compiler_cache, plan.recipe.env)
+    found = find_cache(plan.recipe.compiler_cache, plan.recipe.env, plan.recipe.remote_cache)
     if launcher := found or plan.recipe.env.get(variable) or os.environ.get(variable):
         return "pass", f"{launcher} is in use", ""
     if plan.recipe.compiler_cache == "none":

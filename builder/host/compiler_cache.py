@@ -6,18 +6,19 @@ import os
 import socket
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from builder.errors import NotReadyError
 from builder.host import files
 from builder.host.process import WINDOWS, Changes, Command, changed_environment, find_program
+from builder.host.remote_cache import tools_for
 
 TOOLS = ("ccache", "sccache")
 _ROOM = "20G"  # one torch build has been reported to fill 11 GB, above both tools' defaults
 _SCCACHE_PORT = "4226"
-_SERVER_START_SECONDS = 20
+_SERVER_START_SECONDS = 10  # sccache's own patience
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Tally:
         return self.hits / max(1, self.hits + self.misses)
 
 
-def find_cache(wanted: str, variables: Mapping[str, str]) -> str | None:
+def find_cache(wanted: str, variables: Mapping[str, str], remote: str | None = None) -> str | None:
     """A launcher that the user has set wins; it is managed only when it is one of ours."""
     environment = {**os.environ, **variables}
     if launcher := environment.get("CMAKE_CXX_COMPILER_LAUNCHER", "").partition(";")[0]:
@@ -41,7 +42,8 @@ def find_cache(wanted: str, variables: Mapping[str, str]) -> str | None:
                 "Install it, or unset that.",
             )
         return launcher if launcher in TOOLS else None
-    candidates = TOOLS if wanted == "auto" else [tool for tool in TOOLS if tool == wanted]
+    preferred = [*(tools_for(remote) if remote else ()), *TOOLS]
+    candidates = [tool for tool in preferred if wanted in ("auto", tool)]
     found = next((tool for tool in candidates if find_program(tool, environment.get("PATH"))), None)
     if found is None and wanted in TOOLS:
         raise NotReadyError(
@@ -96,7 +98,9 @@ def _count_ccache(log: Path) -> Counter[str]:
 
 
 @contextlib.contextmanager
-def ccache_session(changes: Changes, log: Path, tally: Tally) -> Iterator[Changes]:
+def ccache_session(
+    changes: Changes, log: Path, tally: Tally, notice: Callable[[str], None]
+) -> Iterator[Changes]:
     """Counts in a log of its own, so the user's statistics stay and other builds do not show."""
     settings = Command(["ccache", "--show-config"], changes=changes).capture(timeout=60).text
     room = {"CCACHE_MAXSIZE": _ROOM} if "(default) max_size" in settings else {}
@@ -108,6 +112,13 @@ def ccache_session(changes: Changes, log: Path, tally: Tally) -> Iterator[Change
         counts = _count_ccache(log)
         tally.hits += counts["direct_cache_hit"] + counts["preprocessed_cache_hit"]
         tally.misses += counts["cache_miss"]
+        if any(name.endswith(("_storage_error", "_storage_timeout")) for name in counts):
+            notice("The shared cache did not always answer; those files were compiled here.")
+
+
+def free_port() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return str(listener.getsockname()[1])
 
 
 def _is_listening(port: str) -> bool:

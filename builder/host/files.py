@@ -76,7 +76,7 @@ def link_or_copy(source: Path, destination: Path) -> None:
         shutil.copy2(source, destination)
 
 
-def _long(path: Path) -> Path:
+def long_form(path: Path) -> Path:
     """Lifts Windows' 260-character limit, which git's checkouts exceed."""
     text = str(path.absolute())
     return Path("\\\\?\\" + text) if sys.platform == "win32" and not text.startswith("\\\\") else path
@@ -104,7 +104,7 @@ def _delete(path: Path) -> None:
 
 def remove(path: Path) -> None:
     """Deletes a file or a tree. A tree is renamed first, so a crash leaves no half of it in use."""
-    path = _long(path)
+    path = long_form(path)
     aside = path.with_name(f".{path.name}.deleting")
     if os.path.lexists(aside):
         _delete(aside)
@@ -134,5 +134,5 @@ def size_on_disk(path: Path) -> int:
     if not path.is_dir():
         return path.lstat().st_size
     return sum(
-        Path(folder, name).lstat().st_size for folder, _, names in os.walk(_long(path)) for name in names
+        Path(folder, name).lstat().st_size for folder, _, names in os.walk(long_form(path)) for name in names
     )

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from builder.config.lock import ROCM, LockFile, Pin
+from builder.config.lock import RECIPE, ROCM, LockFile, Pin
 from builder.diagnose.check import Check, describe_failures, failures
 from builder.engine.activity import Activity
 from builder.engine.fingerprint import Inputs, short_id
@@ -20,7 +20,6 @@ from builder.stages.context import Build, BuildStage
 from builder.stages.sdk import SDIST_BACKEND, download_from_pypi
 from builder.stages.wheel import built_wheel
 from builder.therock.sdk import install_rank
-from builder.wheels.archive import name_and_version
 from builder.wheels.bundle import Bundle, BundleFile, Manifest, write_bundle
 from builder.wheels.inspection import Expectation, inspect_wheels
 from builder.wheels.sbom import make_sbom
@@ -42,6 +41,7 @@ class MakeBundle(BuildStage):
 
     def _pins(self) -> dict[str, Pin]:
         used = ["therock", ROCM, *self._projects, *(["libuv"] if self.plan.libuv else [])]
+        used += [RECIPE] if self.plan.published else []
         return {name: pin for name, pin in self.build.lock.pins.items() if name in used}
 
     def _contents(self) -> dict[str, str]:
@@ -121,7 +121,7 @@ class MakeBundle(BuildStage):
             inspection=tuple(inspection),
             tests=self._earlier_tests(identity),
         )
-        folder = self.plan.output_dir / self._folder_name(manifest)
+        folder = self.plan.output_dir / manifest.name
         sources = {path.name: path for paths in members.values() for path in paths}
         sbom = sources["sbom.cdx.json"] = lock.with_name("sbom.cdx.json")
         files.write_atomic(sbom, json.dumps(make_sbom(manifest, sources), indent=2) + "\n")
@@ -160,13 +160,6 @@ class MakeBundle(BuildStage):
     def _describe(self, path: Path, role: Role) -> BundleFile:
         content = self.build.rocm_downloads.sha256(path) if role == "rocm" else files.sha256(path)
         return BundleFile(name=path.name, role=role, sha256=content, size=path.stat().st_size)
-
-    def _folder_name(self, manifest: Manifest) -> str:
-        version = name_and_version(manifest.files[0].name)[1].partition("+")[0]
-        targets = (
-            "-".join(manifest.targets) if len(manifest.targets) < 4 else f"{len(manifest.targets)}targets"
-        )
-        return f"{'stand-in' if manifest.stand_in else 'torch'}-{version}-{targets}-{self.plan.python.tag}-{manifest.id}"
 
     @staticmethod
     def _intact(folder: Path) -> Bundle | None:

@@ -5,7 +5,7 @@ import json
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from builder.config.lock import ROCM
+from builder.config.lock import RECIPE, ROCM
 from builder.config.plan import Source
 from builder.engine.activity import Activity
 from builder.errors import CommandError, UsageError
@@ -28,7 +28,7 @@ def rocm_pip(build: Build, *arguments: str) -> Command:
     return pip(python, *arguments, "--pre", *where, changes={**changes, "PIP_NO_INDEX": None})
 
 
-def _newest_rocm(build: Build) -> str:
+def newest_rocm(build: Build) -> str:
     answer = rocm_pip(
         build, "index", "versions", "rocm", "--json", "--retries", "1", "--timeout", "30"
     ).capture()
@@ -48,17 +48,19 @@ def _newest_rocm(build: Build) -> str:
     )
 
 
+def ask_origin(build: Build, name: str, source: Source) -> str:
+    if refs.is_commit(source.ref) and name in build.plan.companions:
+        return source.ref
+    known = find_revision(source.ref) if name == "therock" else None
+    return refs.resolve(source, build.changes(), known.commit if known else None)
+
+
 def pin_source(build: Build, name: str, source: Source, activity: Activity) -> None:
     earlier = build.lock.get(name, source.origin, source.ref)
-    known = find_revision(source.ref) if name == "therock" else None
     if earlier and not build.plan.update:
         commit = earlier.resolved
-    elif refs.is_commit(source.ref) and name in build.plan.companions:
-        commit = source.ref
     else:
-        commit = activity.retrying(
-            lambda: refs.resolve(source, build.changes(), known.commit if known else None)
-        )
+        commit = activity.retrying(lambda: ask_origin(build, name, source))
     if earlier and earlier.resolved != commit:
         activity.notice(f"{name} {source.ref} moved from {earlier.resolved[:12]} to {commit[:12]}.")
     build.lock.put(name, source.origin, source.ref, commit)
@@ -77,8 +79,10 @@ def pin_everything(build: Build, activity: Activity) -> None:
             pin_source(build, name, source, activity)
     earlier = build.lock.get(ROCM, build.rocm_origin, plan.rocm_version)
     version = (
-        earlier.resolved if earlier and not plan.update else activity.retrying(lambda: _newest_rocm(build))
+        earlier.resolved if earlier and not plan.update else activity.retrying(lambda: newest_rocm(build))
     )
     if earlier and earlier.resolved != version:
         activity.notice(f"The ROCm SDK moved from {earlier.resolved} to {version}.")
     build.lock.put(ROCM, build.rocm_origin, plan.rocm_version, version)
+    if plan.published:
+        build.lock.put(RECIPE, "", "", plan.recipe_id)

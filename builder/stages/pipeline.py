@@ -43,6 +43,8 @@ class Summary:
     checks: Sequence[Check] = ()
     """Empty unless the smoke stage has passed."""
     tested_on_gpu: bool = False
+    unchanged: bool = False
+    """Nothing ran, because the published bundle is up to date."""
 
 
 def stages_of(build: Build) -> list[Stage]:

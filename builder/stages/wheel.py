@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from builder.config.lock import ROCM
+from builder.config.lock import RECIPE, ROCM
 from builder.engine.activity import Activity
 from builder.engine.fingerprint import Inputs, difference
 from builder.engine.stage import Outcome
@@ -50,7 +50,8 @@ class BuildWheel(BuildStage):
             return suffix
         # pip upgrades only to a higher version, so the time when these sources last moved is part of it.
         pins = self.build.lock.pins
-        return f"{suffix}.{max((pins[n].stamp for n in {'torch', ROCM, self.project} if n in pins), default='<time>')}"
+        stamps = [pins[name].stamp for name in ("torch", ROCM, RECIPE, self.project) if name in pins]
+        return f"{suffix}.{max(stamps, default='<time>')}"
 
     def _object_inputs(self) -> dict[str, str]:
         """A change here drops build/."""

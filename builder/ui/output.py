@@ -2,12 +2,28 @@
 
 import io
 import json
+import os
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TextIO
 
 from builder.errors import RocmBuildError
+
+# The runner obeys a line that starts with :: or holds ##[ anywhere, and .NET's comparisons pass over
+# invisible characters. A bare carriage return also starts a line.
+_COMMAND_AT_START = re.compile(r"(?<![^\r\n])(?=[^!-~\r\n]*:)")
+_COMMAND_ANYWHERE = re.compile(r"#(?=[^ -~]*\[)")
+
+
+def on_actions() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+def defused(text: str) -> str:
+    """Text that GitHub's runner will not take for a workflow command."""
+    return _COMMAND_AT_START.sub("| ", _COMMAND_ANYWHERE.sub("# ", text)) if on_actions() else text
 
 
 @dataclass
@@ -20,12 +36,13 @@ class Output:
         return sys.stderr if self.as_json else sys.stdout
 
     def say(self, text: str = "") -> None:
-        print(text, file=self.stream, flush=True)
+        self.stream.write(f"{defused(text)}\n")
+        self.stream.flush()
 
     def answer(self, document: Mapping[str, object]) -> None:
         if self.as_json and not self.has_answered:
             self.has_answered = True
-            print(json.dumps(document, indent=2, default=str), flush=True)
+            print(json.dumps(document, indent=2, default=str).replace("#[", r"#\u005b"), flush=True)
 
 
 def error_document(error: RocmBuildError) -> dict[str, object]:

@@ -1,15 +1,19 @@
 """How a build, or a look at one, ends: in words and as JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from builder.diagnose.explain import explain_file
+from builder.diagnose.explain import Explanation, explain_file
 from builder.engine.activity import describe_changes
 from builder.engine.events import Result
 from builder.engine.stage import with_requirements
 from builder.errors import CommandError, NotReadyError, RocmBuildError, SmokeError
 from builder.host.process import quote
+from builder.nightly.movement import moves_since
+from builder.publishing.catalogue import Entry
 from builder.stages.pipeline import Pipeline, Summary
 from builder.ui.explanation import explanation_document, explanation_lines
+from builder.ui.job_report import report_build, report_moves
+from builder.ui.junit import write_junit
 from builder.ui.output import duration, error_document, output
 from builder.ui.plain import result_line
 
@@ -39,49 +43,64 @@ def describe_plan(pipeline: Pipeline) -> None:
         output.say(note)
 
 
-def _diagnose(failed: Result) -> dict[str, object] | None:
+def _explain(failed: Result) -> Explanation | None:
     try:
-        explanation = explain_file(failed.log) if failed.log else None
+        return explain_file(failed.log) if failed.log else None
     except (RocmBuildError, OSError):  # on a full disk there may be no log
         return None
-    # Where no child failed, the tool's own message has said it all.
+
+
+def _diagnosis(failed: Result, explanation: Explanation | None) -> str:
+    """Empty where no child failed: the tool's own message has said it all."""
     if explanation and (
         isinstance(failed.error, CommandError)
         or (isinstance(failed.error, SmokeError) and explanation.findings)
     ):
-        output.say("\n".join(["", *explanation_lines(explanation)]))
-    output.say(f"\nThe log of {failed.stage} is {failed.log}")
-    return explanation_document(explanation) if explanation else None
+        return "\n".join(explanation_lines(explanation))
+    return ""
 
 
-def show_summary(pipeline: Pipeline, summary: Summary) -> None:
-    diagnoses = {result.stage: _diagnose(result) for result in summary.results if result.status == "failed"}
-    longest = sorted(
-        (result for result in summary.results if result.seconds >= 1), key=lambda result: -result.seconds
-    )
-    if longest:
-        output.say(
-            "\nMost time went to "
-            + ", ".join(f"{r.stage} ({duration(r.seconds)})" for r in longest[:3])
-            + "."
-        )
+def _facts(pipeline: Pipeline, summary: Summary) -> Iterator[str]:
+    if summary.unchanged:
+        yield "No commit, SDK version or recipe has changed since the last published bundle."
+    if longest := sorted((r for r in summary.results if r.seconds >= 1), key=lambda r: -r.seconds):
+        yield f"Most time went to {', '.join(f'{r.stage} ({duration(r.seconds)})' for r in longest[:3])}."
     tally = pipeline.build.cache_tally
     if tally and tally.hits + tally.misses:
-        output.say(
-            f"{tally.tool} served {tally.hits} of {tally.hits + tally.misses} compiles ({tally.hit_rate:.0%})."
-        )
+        yield f"{tally.tool} served {tally.hits} of {tally.hits + tally.misses} compiles ({tally.hit_rate:.0%})."
     if summary.bundle:
-        output.say(
-            "\n".join([f"\nWheels in {summary.bundle}", *(f"  {wheel.name}" for wheel in summary.wheels)])
-        )
+        yield "\n".join([f"\nWheels in {summary.bundle}", *(f"  {wheel.name}" for wheel in summary.wheels)])
     if summary.checks:
-        output.say("Built, and tested on a GPU." if summary.tested_on_gpu else "Built, not tested on a GPU.")
-    if summary.checks and not (pipeline.plan.recipe.stand_in or pipeline.plan.install_into):
+        yield "Built, and tested on a GPU." if summary.tested_on_gpu else "Built, not tested on a GPU."
+    if pipeline.plan.recipe.stand_in:
+        yield STAND_IN_WARNING
+
+
+def show_summary(pipeline: Pipeline, summary: Summary, published: Entry | None = None) -> None:
+    plan, tally = pipeline.plan, pipeline.build.cache_tally
+    diagnoses, texts = {}, {}
+    for failed in (result for result in summary.results if result.status == "failed"):
+        explanation = _explain(failed)
+        diagnoses[failed.stage] = explanation_document(explanation) if explanation else None
+        if text := _diagnosis(failed, explanation):
+            texts[failed.stage] = text
+            output.say(f"\n{text}")
+        if explanation:
+            output.say(f"\nThe log of {failed.stage} is {failed.log}")
+    facts = list(_facts(pipeline, summary))
+    output.say("\n".join(["", *facts]))
+    if summary.checks and not (plan.recipe.stand_in or plan.install_into):
         output.say(
             f"Next: {quote(['rocm-build', 'install', str(summary.bundle), '--python'])} PATH-TO-YOUR-PYTHON"
         )
-    if pipeline.plan.recipe.stand_in:
-        output.say(STAND_IN_WARNING)
+    report_build(f"{', '.join(plan.target_names)}, torch {plan.torch.ref}", summary, texts, facts)
+    moves = []
+    if published and not summary.unchanged:
+        report_moves(published.name, moves := moves_since(pipeline.build, published))
+    for move in moves:
+        output.say(f"Since the last published bundle, {move}. {move.link or ''}".rstrip())
+    if plan.junit:
+        write_junit(plan.junit, summary.results, summary.checks)
     output.answer(
         {
             "ok": summary.error is None,
@@ -91,6 +110,8 @@ def show_summary(pipeline: Pipeline, summary: Summary) -> None:
             "checks": [vars(check) for check in summary.checks],
             "tested_on_gpu": summary.tested_on_gpu,
             "diagnoses": diagnoses,
+            "unchanged": summary.unchanged,
+            "moved": [vars(move) for move in moves],
             "compiler_cache": {**vars(tally), "hit_rate": tally.hit_rate} if tally else None,
             "stand_in": pipeline.plan.recipe.stand_in,
             "error": error_document(summary.error) if summary.error else None,

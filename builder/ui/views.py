@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from builder.engine.events import Listener
 from builder.host.machine import children_cpu_seconds
-from builder.ui.output import output
+from builder.ui.actions import fold_logs
+from builder.ui.output import on_actions, output
 from builder.ui.plain import PlainView, heartbeat_lines
 from builder.ui.progress import Tracker
 
@@ -42,4 +43,4 @@ def watching(stages: Sequence[str], verbose: bool) -> Iterator[list[Listener]]:
 
         threading.Thread(target=beat, daemon=True).start()
         cleanup.callback(over.set)
-        yield [tracker, view]
+        yield [tracker, view, *([fold_logs] if on_actions() and not verbose else [])]

@@ -49,6 +49,10 @@ class Verification:
     tested_on_gpu: bool
 
 
+def ran_on_gpu(checks: Collection[Check]) -> bool:
+    return any(check.id in _ON_GPU_IDS and check.status == "pass" for check in checks)
+
+
 class _Examination:
     def __init__(self, request: Request, timeout: float) -> None:
         self.request = request
@@ -62,7 +66,7 @@ class _Examination:
 
     @property
     def tested_on_gpu(self) -> bool:
-        return any(check.id in _ON_GPU_IDS and check.status == "pass" for check in self.checks)
+        return ran_on_gpu(self.checks)
 
     def finding(self, name: str) -> Finding:
         request = self.request

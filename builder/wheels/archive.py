@@ -3,6 +3,8 @@
 import csv
 import email
 import io
+import re
+import tarfile
 import zipfile
 from dataclasses import dataclass
 from email.message import Message
@@ -78,3 +80,17 @@ class Wheel:
             for path, (content, size) in self.record.items()
             if content and not path.partition("/")[0].endswith(".data")
         )
+
+
+def package_metadata(path: Path) -> Message:
+    """Empty where there is none to read; the name, version and hash are known without it."""
+    try:
+        if path.suffix == ".whl":
+            return Wheel(path).metadata
+        with tarfile.open(path) as archive:
+            for member in archive:
+                if re.fullmatch(r"[^/]+/PKG-INFO", member.name) and (stream := archive.extractfile(member)):
+                    return email.message_from_string(stream.read().decode(errors="replace"))
+    except (StageError, tarfile.TarError):
+        pass
+    return Message()

@@ -14,6 +14,7 @@ from builder.diagnose.check import Check
 from builder.errors import UsageError
 from builder.host import files, text
 from builder.host.documents import read_document, write_document
+from builder.wheels.archive import name_and_version
 
 MANIFEST = "manifest.json"
 SUMS = "SHA256SUMS"
@@ -52,6 +53,14 @@ class Manifest(Model):
     inspection: tuple[Check, ...] = ()
     tests: tuple[Check, ...] | None = None
     """None until the smoke stage has run."""
+
+    @property
+    def name(self) -> str:
+        """Of the bundle's folder."""
+        version = name_and_version(self.files[0].name)[1].partition("+")[0]
+        targets = "-".join(self.targets) if len(self.targets) < 4 else f"{len(self.targets)}targets"
+        tag = f"cp{self.python.replace('.', '')}"
+        return f"{'stand-in' if self.stand_in else 'torch'}-{version}-{targets}-{tag}-{self.id}"
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,6 @@
 """A CycloneDX 1.6 bill of materials for a bundle."""
 
-import email
 import re
-import tarfile
 import uuid
 from collections.abc import Iterator, Mapping
 from email.message import Message
@@ -13,27 +11,12 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from builder.config.lock import ROCM, Pin
-from builder.errors import StageError
-from builder.wheels.archive import Wheel, name_and_version
+from builder.config.lock import RECIPE, ROCM, Pin
+from builder.wheels.archive import name_and_version, package_metadata
 from builder.wheels.bundle import BundleFile, Manifest
 
 _SOURCES = {"torch": ("torch", "therock", "libuv"), "torchvision": ("vision",), "torchaudio": ("audio",)}
 _LONGEST_LICENCE_NAME = 100
-
-
-def _metadata(path: Path) -> Message:
-    """Empty where there is none to read; the name, version and hash are known without it."""
-    try:
-        if path.suffix == ".whl":
-            return Wheel(path).metadata
-        with tarfile.open(path) as archive:
-            for member in archive:
-                if re.fullmatch(r"[^/]+/PKG-INFO", member.name) and (stream := archive.extractfile(member)):
-                    return email.message_from_string(stream.read().decode(errors="replace"))
-    except (StageError, tarfile.TarError):
-        pass
-    return Message()
 
 
 def _licences(metadata: Message) -> list[dict[str, object]]:
@@ -95,9 +78,9 @@ def _source(name: str, pin: Pin) -> dict[str, object]:
 def make_sbom(manifest: Manifest, paths: Mapping[str, Path]) -> dict[str, object]:
     """The same manifest and files always give the same document."""
     files = sorted((file for file in manifest.files if file.role != "document"), key=lambda file: file.name)
-    metadata = {file.name: _metadata(paths[file.name]) for file in files}
+    metadata = {file.name: package_metadata(paths[file.name]) for file in files}
     projects = {file.name: name_and_version(file.name)[0] for file in files}
-    sources = {name: pin for name, pin in sorted(manifest.pins.items()) if name != ROCM}
+    sources = {name: pin for name, pin in sorted(manifest.pins.items()) if name not in (ROCM, RECIPE)}
 
     def needs(file: BundleFile) -> list[str]:
         required = set(_required_names(metadata[file.name]))

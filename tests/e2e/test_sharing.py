@@ -1,11 +1,14 @@
 """Work that one build has done is not done again by another."""
 
 import random
+import re
 import shutil
+import subprocess
 
 import pytest
 
 from tests.e2e.driver import Workspace, free_port, git, replace_in, require_program
+from tests.e2e.servers import redis
 from tests.e2e.torture import working_in
 
 
@@ -89,3 +92,31 @@ def test_a_submodule_that_moved_is_fetched_from_its_new_origin(tmp_path):
     git(tmp_path / "clone", "push", "--quiet")
     workspace.rehearse("--torch", "2.11", "--until", "checkout-torch")
     assert git(workspace.root / "2.11/torch/third_party/kineto", "rev-parse", "HEAD") == commit
+
+
+@pytest.mark.parametrize("tool", ["ccache", "sccache"])
+def test_machines_share_a_redis_and_build_on_when_it_is_down(tmp_path, tool):
+    require_program(tool)
+    require_program("redis-server")
+    if re.search(r"Redis: +false", subprocess.check_output([tool, "--help"], text=True)):
+        pytest.skip("this sccache was built without Redis")
+    port, password = free_port(), "p@ss/word-1"
+    shared = recipe(tmp_path, f"compiler_cache = '{tool}'\nremote_cache = 'redis://127.0.0.1:{port}'")
+    first = Workspace(tmp_path / "a", "--until", "build-torch", *shared)
+    # Older releases of sccache hash the workspace's path, which a workflow's runners have in common.
+    second = Workspace(tmp_path / "b", *first.options) if tool == "ccache" else first
+
+    def build(workspace, machine):
+        shutil.rmtree(workspace.torch / "build", ignore_errors=True)
+        own = dict.fromkeys(("CCACHE_DIR", "SCCACHE_DIR"), str(tmp_path / machine))
+        secret = {"ROCM_BUILD_CACHE_PASSWORD": password, "SCCACHE_SERVER_PORT": str(free_port())}
+        return workspace.rehearse("--from", "build-torch", env=own | secret)
+
+    with redis(port, password):
+        assert build(first, "one").report["compiler_cache"]["hits"] == 0
+        warm = build(second, "two")
+    tally = warm.report["compiler_cache"]
+    assert tally["hits"] >= 4 and (tool == "sccache" or tally["hit_rate"] >= 0.9)
+    assert "word-1" not in warm.log("build-torch") + warm.said
+    alone = build(second, "three")
+    assert alone.report["ok"] and (tool == "sccache" or "shared cache did not" in alone.said)

@@ -1,0 +1,1 @@
+"""A static pip index of tested bundles."""

@@ -1,0 +1,34 @@
+"""Stages and checks as JUnit XML."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+from builder.diagnose.check import Check
+from builder.engine.events import Result
+from builder.host import files
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_ELEMENTS = {"fail": "failure", "failed": "failure"} | dict.fromkeys(
+    ("not-run", "skipped", "pending"), "skipped"
+)
+
+
+def write_junit(path: Path, results: Sequence[Result], checks: Sequence[Check]) -> None:
+    suites: dict[str, list[tuple[str, str, str, float]]] = {
+        "stages": [(result.stage, result.status, result.reason, result.seconds) for result in results],
+        "checks": [(check.id, check.status, f"{check.detail} {check.fix}".strip(), 0) for check in checks],
+    }
+    root = ElementTree.Element("testsuites", name="rocm-build")
+    for suite_name, cases in suites.items():
+        suite = ElementTree.SubElement(root, "testsuite", name=suite_name, tests=str(len(cases)))
+        for name, status, detail, seconds in cases:
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=suite_name, name=name, time=f"{seconds:.3f}"
+            )
+            if tag := _ELEMENTS.get(status):
+                ElementTree.SubElement(case, tag, message=detail)
+        suite.set("failures", str(len(suite.findall("*/failure"))))
+        suite.set("skipped", str(len(suite.findall("*/skipped"))))
+    files.write_atomic(path, _NOT_IN_XML.sub("", ElementTree.tostring(root, "unicode")))

@@ -1,0 +1,122 @@
+"""Plays the `run` steps of the nightly workflow as they are written, with a stand-in for GitHub."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from tests.e2e.driver import git
+
+WORKFLOWS = Path(__file__).parents[2] / ".github" / "workflows"
+_GH = """#!/bin/bash
+# A release is a folder, served where its assets would be.
+case $2 in
+  view) test -d "$RELEASES/$3" && echo false ;;
+  create) mkdir -p "$RELEASES/$3" && cp "${@:7}" "$RELEASES/$3" ;;
+  delete) rm -r "${RELEASES:?}/$3" ;;
+esac
+"""
+
+
+@dataclass
+class Step:
+    code: int
+    said: str
+    outputs: dict
+    summary: str
+
+
+def _find(step_id):
+    for path in WORKFLOWS.glob("wheels*.yml"):
+        for job in yaml.safe_load(path.read_text())["jobs"].values():
+            for step in job.get("steps", ()):
+                if step.get("id") == step_id:
+                    return step, {**job.get("env", {}), **step.get("env", {})}
+    raise LookupError(step_id)
+
+
+class Repository:
+    """`web` is what GitHub would serve: Pages under /pages, and release assets under /o/r."""
+
+    def __init__(self, folder, web, url, nightly):
+        self.folder, self.web, self.site_url = folder, web, f"{url}/pages"
+        (folder / "bin").mkdir(parents=True)
+        (folder / "bin" / "gh").write_text(_GH)
+        (folder / "bin" / "gh").chmod(0o755)
+        git(folder, "init", "--quiet", "--bare", "origin.git")
+        self.checkout = folder / "checkout"
+        self.values = {
+            "inputs.config": "nightly.toml",
+            "inputs.keep": "2",
+            "inputs.site-url": self.site_url,
+            "needs.plan.outputs.site-url": self.site_url,
+            "steps.python.outputs.python-path": sys.executable,
+            "secrets.cache-user": "",
+            "secrets.cache-password": "",
+            "github.server_url": url,
+            "github.repository": "o/r",
+            "github.token": "not-a-token",
+        }
+        self.new_job()
+        (self.checkout / "nightly.toml").write_text(nightly)
+        [self.job] = json.loads(self.play("matrix").outputs["matrix"])["include"]
+        self.values |= {f"fromJSON(inputs.job).{key}": value for key, value in self.job.items()}
+
+    def new_job(self):
+        shutil.rmtree(self.checkout, ignore_errors=True)
+        self.checkout.mkdir()
+
+    def play(self, step_id, expect=0, more="", env=None):
+        step, variables = _find(step_id)
+        with tempfile.TemporaryDirectory() as scratch:
+            outputs, summary = Path(scratch, "outputs"), Path(scratch, "summary")
+            outputs.touch()
+            summary.touch()
+            environment = {
+                **os.environ,
+                **{
+                    k: re.sub(r"\$\{\{ (.*?) }}", lambda m: self.values[m[1]], v)
+                    for k, v in variables.items()
+                },
+                "PATH": f"{self.folder / 'bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}",
+                "RELEASES": str(self.web / "o/r/releases/download"),
+                "GITHUB_ACTIONS": "true",
+                "GITHUB_OUTPUT": str(outputs),
+                "GITHUB_STEP_SUMMARY": str(summary),
+                **(env or {}),
+            }
+            done = subprocess.run(
+                ["bash", "-e", "-c", step["run"] + more],
+                cwd=self.checkout / step.get("working-directory", ""),
+                env=environment,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+            )
+            assert done.returncode == expect and "Unexpected" not in done.stdout, done.stdout[-5000:]
+            written = {
+                m[1]: m[3] for m in re.finditer(r"(?ms)^(\w+)<<(\w+)\n(.*?)\n\2$", outputs.read_text())
+            }
+            self.values |= {f"steps.{step_id}.outputs.{name}": value for name, value in written.items()}
+            return Step(done.returncode, done.stdout, written, summary.read_text())
+
+    def publish(self, bundle, expect=0):
+        artifact = shutil.move(bundle, self.folder / "artifact")
+        self.new_job()
+        shutil.move(artifact, self.checkout / "bundles")
+        git(self.checkout, "clone", "--quiet", (self.folder / "origin.git").as_uri(), "site")
+        self.play("open")
+        published = self.play("publish", expect, " --allow-stand-in")
+        if expect == 0:
+            self.play("upload")
+            shutil.rmtree(self.web / "pages", ignore_errors=True)
+            shutil.copytree(self.checkout / "site", self.web / "pages", ignore=shutil.ignore_patterns(".git"))
+            self.play("prune")
+        return published
