@@ -22,6 +22,8 @@ class Device:
     target: str | None = None
     """The driver's own answer, which beats any table."""
     pci_id: str | None = None
+    render_node: str | None = None
+    """On Linux, its name in /dev/dri."""
 
 
 def _ask(program: str, *arguments: str) -> str | None:
@@ -76,7 +78,8 @@ def linux_devices(sysfs: Path) -> list[Device]:
         facts = {name: int(value) for name, value in re.findall(r"(\w+) (\d+)", _read(node / "properties"))}
         if facts.get("simd_count") and (version := facts.get("gfx_target_version")):
             target = f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
-            devices.append(Device(f"AMD GPU {facts.get('device_id', 0):04X}", target))
+            render = f"renderD{minor}" if (minor := facts.get("drm_render_minor")) else None
+            devices.append(Device(f"AMD GPU {facts.get('device_id', 0):04X}", target, render_node=render))
     if devices:
         return devices
     for slot in sorted(sysfs.glob("bus/pci/devices/*")):

@@ -1,0 +1,1 @@
+"""Starts a rocm/pytorch image with docker or podman."""
