@@ -1,0 +1,1 @@
+"""LLaMA-Factory on a ROCm torch."""
