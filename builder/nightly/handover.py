@@ -51,9 +51,10 @@ def _extract(archive: Path, into: Path, root: Path) -> None:
         for member in tar:
             if member.islnk():
                 tarfile.data_filter(member, str(into))
+                member.linkname = str(Path(member.linkname))  # Windows' long form takes no slashes
             # Symlinks may point outside, as a venv's do; nothing is written through them.
             tar.extract(member, into, filter="tar")
-            if member.isfile():
+            if member.isfile() or member.islnk():
                 os.utime(into / member.name, ns=(int(member.pax_headers[_TIME]),) * 2)
     if not is_workspace(into):
         raise tarfile.ReadError("it ends too early")

@@ -1,3 +1,4 @@
+import os
 import re
 import shlex
 from pathlib import Path
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from builder.cli.app import app
 from builder.config.lock import Pin
+from builder.engine.workspace import occupy
 from builder.nightly.movement import compare_link
 from builder.ui.output import defused
 
@@ -107,3 +109,20 @@ def test_every_line_in_the_docs_and_workflows_is_a_real_command_line():
     for wrong in ("--no-such-option", "publsh x", "status extra"):
         with pytest.raises(Exception):  # noqa: B017 - the parser's errors are private to Typer
             parse(wrong)
+
+
+def test_a_workspace_is_handed_over_with_exact_times_and_only_to_its_own_place(cli, tmp_path):
+    root = tmp_path / "w"
+    with occupy(root):
+        (root / "2.10" / "build").mkdir(parents=True)
+        (built := root / "2.10" / "build" / "张 三.obj").write_bytes(b"object")
+        os.utime(built, ns=(1_767_225_600_123_456_700,) * 2)
+        os.link(built, root / "linked")
+    assert cli("ci", "pack", "w.zst", "--workspace", root).code == 0
+    assert "was packed in" in cli("ci", "unpack", "w.zst", "--workspace", "elsewhere").err
+    root.rename(tmp_path / "old")
+    assert cli("ci", "unpack", "w.zst", "--workspace", root).code == 0
+    assert ((root / "linked").read_bytes(), built.stat().st_mtime_ns) == (
+        b"object",
+        1_767_225_600_123_456_700,
+    )
