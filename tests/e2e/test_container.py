@@ -123,7 +123,8 @@ class Api(http.server.BaseHTTPRequestHandler):
         self.send_header("Ostype", "linux")
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(body)
+            with contextlib.suppress(ConnectionError):  # a greeting's body may go unread
+                self.wfile.write(body)
 
     def do_GET(self):
         self.reply(200, {"Version": "28.0.0", "ApiVersion": "1.44", "Os": "linux"})

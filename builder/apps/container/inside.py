@@ -6,6 +6,7 @@ Only `builder` and `pip` are mounted, so nothing here may import another depende
 import argparse
 import importlib
 import json
+import locale
 import os
 import subprocess
 import sys
@@ -88,6 +89,8 @@ def _without_the_images_rocm() -> Changes:
 
 def verify(changes: Changes, *, on_gpu: bool) -> None:
     _read_tables_unvalidated()
+    # New in 3.11, and needed when a crashing check prints something other than UTF-8.
+    vars(locale).setdefault("getencoding", locale.getpreferredencoding)
     from builder.diagnose.check import failures
     from builder.ui.checks import show_checks
     from builder.verify import runner
