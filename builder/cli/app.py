@@ -1,13 +1,38 @@
 """The list of commands."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from builder.cli import building, ci, doctor, explain, install, publish, verify, workspace
+from builder.cli import (
+    building,
+    ci,
+    container,
+    doctor,
+    explain,
+    finetune,
+    install,
+    lmstudio,
+    publish,
+    verify,
+    workspace,
+)
 from builder.resources import tool_version
 
+
+class _OneScreen(TyperGroup):
+    """The usage line names both options, so the help can fit 24 lines."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[--version] [--help] COMMAND [ARGS]..."]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        self.format_commands(ctx, formatter)
+
+
 app = typer.Typer(
+    cls=_OneScreen,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -45,6 +70,9 @@ for _command in (
     workspace.status,
     workspace.patches,
     workspace.clean,
+    lmstudio.lmstudio,
+    finetune.finetune,
+    container.container,
     publish.publish,
 ):
     app.command()(_command)

@@ -138,3 +138,11 @@ def test_a_missing_git_exits_3(cli, monkeypatch):
 
 def test_version(cli):
     assert cli("--version").out.startswith("rocm-build 0.")
+
+
+def test_help_shows_the_main_job_first_and_fits_one_screen(cli):
+    lines = cli("--help").out.splitlines()
+    assert (
+        len(lines) < 24 and max(map(len, lines)) <= 80 and not any(line.endswith("...") for line in lines[1:])
+    )
+    assert "--target gfx1150" in "".join(lines[:6])

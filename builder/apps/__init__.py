@@ -1,0 +1,1 @@
+"""What people do next with the same GPU."""
