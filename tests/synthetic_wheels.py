@@ -35,6 +35,29 @@ def pe_file(imports=(), delayed=(), padding=0):
     return bytes(header + section)
 
 
+def linked_pe_file(imports=None, exports=()):
+    """A DLL that imports symbols, given by DLL name, and exports others."""
+    rva, imports, body = 0x1000, imports or {}, bytearray(0x200)
+
+    def put(data):
+        body.extend(bytes(-len(body) % 8) + data)
+        return rva + len(body) - len(data)
+
+    def table(code, values):
+        return put(struct.pack(f"<{len(values)}{code}", *values))
+
+    for index, (dll, symbols) in enumerate(imports.items()):
+        thunks = table("Q", [*(put(f"\0\0{symbol}\0".encode()) for symbol in symbols), 0])
+        struct.pack_into("<5I", body, 20 * index, thunks, 0, 0, put(f"{dll}\0".encode()), thunks)
+    count, names = len(exports), [put(f"{symbol}\0".encode()) for symbol in sorted(exports)]
+    tables = table("I", [rva + 0x1F0] * count), table("I", names), table("H", range(count))
+    directory = put(struct.pack("<12x7I", put(b"self.dll\0"), 1, count, count, *tables))
+    body.extend(bytes(0x800 - len(body)))
+    header = bytearray(pe_file()[:0x200])
+    struct.pack_into("<4I", header, 200, directory, 40, rva, 20 * (len(imports) + 1))
+    return bytes(header + body)
+
+
 def offload_bundle(*targets):
     ids = [b"host-x86_64-unknown-linux--", *(f"hipv4-amdgcn-amd-amdhsa--{t}".encode() for t in targets)]
     entries = b"".join(struct.pack("<3Q", 4096, 1, len(entry)) + entry for entry in ids)

@@ -32,6 +32,11 @@ _FIXES = {
 _GENERAL_FIX = "Build from clean, with no other copy of that library on PATH or in CMAKE_PREFIX_PATH."
 
 
+def is_system_dll(name: str) -> bool:
+    """Part of Windows or of the C++ redistributable. `name` is in lower case."""
+    return bool(_WINDOWS.fullmatch(name) or _REDISTRIBUTABLE.fullmatch(name))
+
+
 def _file_names(members: Iterable[str]) -> set[str]:
     return {member.rpartition("/")[2].lower() for member in members}
 
@@ -63,7 +68,7 @@ def judge(wheels: Sequence[Contents], rocm: Sequence[Path], python_tag: str, pla
             if imports.unread:
                 findings.append(("not-run", f"The imports of {member} are unknown: {imports.unread}.", ""))
             for dll in map(str.lower, imports.at_load + imports.delayed):
-                if not (dll in present or _WINDOWS.fullmatch(dll) or _REDISTRIBUTABLE.fullmatch(dll)):
+                if not (dll in present or is_system_dll(dll)):
                     importers[dll, dll not in map(str.lower, imports.at_load)].append(member)
     for (dll, delayed), members in sorted(importers.items()):
         certain = not delayed and _SURELY_NOT_WINDOWS.match(dll) and any(map(_is_loaded_on_import, members))

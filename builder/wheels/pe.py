@@ -1,12 +1,15 @@
-"""Lists the DLLs that a PE file imports, without holding the file in memory."""
+"""Lists what a PE file imports and exports, without holding the file in memory."""
 
 import contextlib
 import mmap
 import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO
 
 import pefile
+
+from builder.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -57,3 +60,26 @@ class ImportReader:
         if self._file:
             with contextlib.suppress(OSError):  # On a full disk, closing tries the failed write again.
                 self._file.close()
+
+
+@dataclass(frozen=True)
+class Linkage:
+    imports: dict[str, set[str]]
+    """The symbols needed at load time, by their DLL's name in lower case."""
+    exports: set[str]
+
+
+def read_linkage(path: Path) -> Linkage:
+    tables = [pefile.DIRECTORY_ENTRY[f"IMAGE_DIRECTORY_ENTRY_{table}"] for table in ("IMPORT", "EXPORT")]
+    try:
+        with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+            image = pefile.PE(data=mapped, fast_load=True, max_symbol_exports=1 << 16)
+            image.parse_data_directories(tables)
+    except (pefile.PEFormatError, ValueError) as error:
+        raise UsageError(f"{path} is not a Windows binary.", "Reinstall what it belongs to.") from error
+    imports: dict[str, set[str]] = {}
+    for entry in getattr(image, "DIRECTORY_ENTRY_IMPORT", ()):
+        named = (symbol.name.decode("latin-1") for symbol in entry.imports if not symbol.import_by_ordinal)
+        imports.setdefault(entry.dll.decode("latin-1").lower(), set()).update(named)
+    exported = image.DIRECTORY_ENTRY_EXPORT.symbols if hasattr(image, "DIRECTORY_ENTRY_EXPORT") else ()
+    return Linkage(imports, {symbol.name.decode("latin-1") for symbol in exported if symbol.name})

@@ -1,0 +1,84 @@
+"""What one run builds, for which runtime, and where. Making a job uses no network and writes nothing."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from builder.apps.lmstudio.home import BACKEND, Revision, Runtime
+from builder.apps.lmstudio.sdk import Sdk
+from builder.engine.state import State
+from builder.errors import NotReadyError, UsageError
+from builder.fixups.catalogue import known_fixups
+from builder.fixups.ledger import Ledger
+from builder.host import environment
+from builder.host.process import WINDOWS, Changes
+from builder.host.secrets import Redactor
+from builder.host.toolchain import Toolchain, find_toolchain
+
+UPSTREAM = "https://github.com/ggml-org/llama.cpp.git"
+
+
+def choose_revision(stock: Runtime, ref: str | None) -> Revision:
+    if ref:
+        return Revision(ref.strip())
+    if revision := stock.revision():
+        return revision
+    raise UsageError(
+        f"The release notes of {stock.label} do not say which llama.cpp it was built from.",
+        "Which is it? Pass its tag or commit, as in --ref b11235. Any other revision can crash LM Studio.",
+    )
+
+
+@dataclass(frozen=True)
+class Job:
+    stock: Runtime
+    targets: Sequence[str]
+    origin: str
+    revision: Revision
+    sdk: Sdk
+    workspace: Path
+    msvc_toolset: str | None
+
+    @property
+    def folder(self) -> Path:
+        """Two levels down, because a state file one level down marks a torch tree."""
+        return self.workspace / "lmstudio" / self.stock.version
+
+    @cached_property
+    def state(self) -> State:
+        return State(self.folder / "state.json", self.workspace)
+
+    @property
+    def commit(self) -> str:
+        return str(self.state.values("source").get("commit", "<commit>"))
+
+    def source(self, commit: str) -> Path:
+        return self.workspace / "lmstudio" / "src" / commit[:12]
+
+    @property
+    def build(self) -> Path:
+        return self.folder / "build"
+
+    @property
+    def dll(self) -> Path:
+        return self.build / "bin" / BACKEND
+
+    @cached_property
+    def toolchain(self) -> Toolchain:
+        if not WINDOWS:
+            raise NotReadyError(f"{BACKEND} can be built on Windows only.", "Run this on LM Studio's PC.")
+        return find_toolchain(None, self.msvc_toolset)
+
+    @property
+    def ledger(self) -> Ledger:
+        """With no roots, only the overlay applies: the SDK is the user's, and is never edited."""
+        return Ledger(self.folder, {}, disabled=known_fixups().keys() - {"hip-cmath"})
+
+    @property
+    def redactor(self) -> Redactor:
+        return Redactor(os.environ, [self.origin])
+
+    def changes(self) -> Changes:
+        return {**environment.base_changes(), **environment.git_changes([self.origin])}

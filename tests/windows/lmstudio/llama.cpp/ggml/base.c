@@ -1,0 +1,1 @@
+__declspec(dllexport) int ggml_nelements(void) { return 40; }
