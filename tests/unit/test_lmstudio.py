@@ -13,8 +13,8 @@ from builder.apps.lmstudio.sdk import find_sdk
 from builder.engine.state import Record, State
 from builder.engine.workspace import occupy
 from builder.stages.layout import existing_layouts
+from tests.lmstudio_home import HIP_SYMBOLS, NAME, add_runtime, kernels, snapshot, write
 from tests.synthetic_wheels import linked_pe_file, offload_bundle
-from tests.windows.lmstudio.home import HIP_SYMBOLS, NAME, add_runtime, kernels, snapshot, write
 
 IMPORTS = {
     "amdhip64_7.dll": HIP_SYMBOLS,

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.driver import git
+from tests.lmstudio_home import HIP_SYMBOLS, NAME, add_runtime, kernels, snapshot, write
 from tests.synthetic_wheels import linked_pe_file
 from tests.windows import provision, wine
-from tests.windows.lmstudio.home import HIP_SYMBOLS, NAME, add_runtime, kernels, snapshot, write
 from tests.windows.wine import DRIVE
 
 DATA = Path(__file__).with_name("lmstudio")
