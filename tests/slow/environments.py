@@ -50,11 +50,11 @@ def torch_only():
     return _once("torch", make)
 
 
-def with_llamafactory(release, start):
-    """Installed by the product, into hard links of `start`. Its answer is kept for the tests."""
+def with_llamafactory(release):
+    """Installed by the product, into hard links of the torch environment. Its answer is kept for the tests."""
 
     def make(folder):
-        real_packages.call("cp", "-al", start, folder)
+        real_packages.call("cp", "-al", torch_only(), folder)
         words = ["--python", folder, "--install", "--release", release, "--log-dir", folder, "--json"]
         answer = subprocess.run([*TOOL, "finetune", *words], stdout=subprocess.PIPE, text=True)
         assert json.loads(answer.stdout)["ok"], answer.stdout

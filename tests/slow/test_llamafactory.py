@@ -61,12 +61,12 @@ def test_the_self_test_passes(cli, either, model):
     assert statuses == dict.fromkeys(["tokenizer", "train", "loss", "gradient-norm", "generate"], "pass")
 
 
-def test_a_run_from_the_start_button_finishes(cli, old, model, tmp_path):
+def test_a_run_from_the_start_button_finishes(cli, either, model, tmp_path):
     from playwright.sync_api import expect, sync_playwright
 
-    assert cli("finetune", "--python", old, "--init", "lora.yaml").code == 0
+    assert cli("finetune", "--python", either, "--init", "lora.yaml").code == 0
     port = free_port()
-    words = [*environments.TOOL, "finetune", "--python", old, "--webui", "--port", str(port)]
+    words = [*environments.TOOL, "finetune", "--python", either, "--webui", "--port", str(port)]
     elsewhere = {**os.environ, "GRADIO_SERVER_NAME": "127.0.0.2"}
     tool = subprocess.Popen(words, stdout=subprocess.PIPE, text=True, env=elsewhere)
     try:
@@ -97,6 +97,7 @@ def test_a_run_from_the_start_button_finishes(cli, old, model, tmp_path):
             choose("Dataset", "starter")
             choose("Compute type", "fp32")
             field("Epochs").fill("1")
+            field("Max samples").fill("2")
             page.get_by_role("button", name="Start", exact=True).locator("visible=true").click()
             outcome = page.get_by_text("Finished.").or_(page.get_by_text("Failed.")).first
             outcome.wait_for(timeout=600_000)

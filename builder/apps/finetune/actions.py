@@ -19,7 +19,7 @@ from builder.apps.finetune.environment import (
 from builder.apps.finetune.selftest import SelfTest
 from builder.diagnose.check import Check, describe_failures, failures
 from builder.diagnose.explain import explain_text
-from builder.engine.activity import Activity
+from builder.engine.activity import Activity, Stop
 from builder.engine.signals import stop_on_signals
 from builder.errors import CommandError, NotReadyError, SmokeError, StoppedError, UsageError
 from builder.host.process import quote
@@ -40,11 +40,13 @@ class Actions:
     verbose: bool
 
     @contextlib.contextmanager
-    def _activity(self, name: str, *, echo: bool = False) -> Iterator[Activity]:
+    def _activity(self, name: str, *, echo: bool = False, abrupt: bool = False) -> Iterator[Activity]:
         log = self.log_dir / f"finetune-{name}.log"
         self.log_dir.mkdir(parents=True, exist_ok=True)
         output.say(f"The log is {log}")
-        with stop_on_signals() as stop, log.open("wb") as stream:
+        # A probe cannot notice a request to stop, so where probes run, Ctrl+C interrupts as usual.
+        signals = contextlib.nullcontext(Stop()) if abrupt else stop_on_signals()
+        with signals as stop, log.open("wb") as stream:
             try:
                 yield Activity(name, stream, PlainView(self.verbose or echo), stop, Redactor(os.environ))
             except CommandError as error:
@@ -164,7 +166,7 @@ class Actions:
     def self_test(self, model: str, template: str, precision: Precision | None) -> None:
         environment = self._ready()
         precision = precision or precision_for(environment.gpu)
-        with self._activity("self-test") as activity:
+        with self._activity("self-test", abrupt=True) as activity:
             checks = SelfTest(environment, model, template, precision, activity).run()
         show_checks(
             checks, release=environment.release, precision=precision, shim=not environment.has_distributed

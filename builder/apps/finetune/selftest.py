@@ -106,7 +106,6 @@ class SelfTest:
                 if failures(checks):
                     checks.append(Check(name, "not-run", "an earlier check failed"))
                     continue
-                self.activity.check()
                 self.activity.notice(f"Testing: {name}")
                 try:
                     checks += part(Path(folder))
