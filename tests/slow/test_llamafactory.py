@@ -138,12 +138,12 @@ def test_a_file_that_is_not_a_config_is_named(cli, new, tmp_path, content):
     assert answer.code == 2 and "bad.yaml is not a YAML file of keys" in answer.err
 
 
-def test_a_model_that_overflows_fp16_gets_advice(cli, old, model, tmp_path):
-    """The weights are finite in float32, and beyond fp16's range."""
+def test_a_model_that_overflows_under_fp16_gets_advice(cli, old, model, tmp_path):
+    """On the CPU, fp16 training still computes in float32, so the weights have to overflow that."""
     enlarge = (
         "import sys, transformers as t\n"
         "model = t.AutoModelForCausalLM.from_pretrained(sys.argv[1], num_hidden_layers=1)\n"
-        "model.model.norm.weight.data *= 1e6\n"
+        "model.model.norm.weight.data *= 1e38\n"
         "model.save_pretrained('smollm2'); t.AutoTokenizer.from_pretrained(sys.argv[1]).save_pretrained('smollm2')"
     )
     subprocess.run([old / "bin/python", "-c", enlarge, model], check=True)
@@ -153,3 +153,13 @@ def test_a_model_that_overflows_fp16_gets_advice(cli, old, model, tmp_path):
     checks = by_id(answer)
     assert answer.code == 5 and "nan" in checks["loss"]["detail"] and "65504" in checks["loss"]["fix"]
     assert checks["generate"]["status"] == "not-run"
+
+
+def test_a_run_that_fails_names_its_log(cli, old, model):
+    assert (
+        cli("finetune", "--python", old, "--init", "a.yaml", "--model", model, "--template", "absent").code
+        == 0
+    )
+    answer = cli("finetune", "--python", old, "--train", "a.yaml")
+    assert answer.code == 4 and "finetune-train.log" in answer.err
+    assert "Template absent does not exist" in answer.out

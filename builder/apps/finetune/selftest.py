@@ -96,7 +96,9 @@ class SelfTest:
         reply = self.environment.ask("generate", settings, "Which port does SSH use?").strip()
         if reply:
             return [Check("generate", "pass", f"with the adapter, the model says {reply!r}")]
-        return [Check("generate", "fail", "the reply is empty", "Check that --template suits the model.")]
+        overflow = f" {_advice(self.precision, self.environment.gpu)}" if self.precision == "fp16" else ""
+        fix = f"Check that --template suits the model.{overflow}"
+        return [Check("generate", "fail", "the reply is empty", fix)]
 
     def run(self) -> list[Check]:
         checks: list[Check] = []
