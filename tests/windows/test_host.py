@@ -24,7 +24,9 @@ def test_the_unit_tests_pass_under_windows_python(windows):
         CHECKOUT / "tests", HOME / "tests", ignore=shutil.ignore_patterns("__pycache__", "windows")
     )
     shutil.copytree(CHECKOUT / "docs", HOME / "docs", dirs_exist_ok=True)
-    out, _ = windows.run(TOOL_PYTHON, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/unit")
+    out, _ = windows.run(
+        TOOL_PYTHON, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "tests/unit"
+    )
     assert " passed" in out
 
 
