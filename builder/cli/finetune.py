@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.options import Json, Verbose
+from builder.cli.options import Json, LogDir, Verbose
 from builder.errors import UsageError
 
 _SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -49,9 +49,7 @@ def finetune(
         int | None, typer.Option(metavar="N", min=0, help="torch's device number. Default: the first card.")
     ] = None,
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="The WebUI's port.")] = 7860,
-    log_dir: Annotated[
-        str, typer.Option(metavar="DIR", envvar="ROCM_BUILD_LOG_DIR", help="Where the log goes.")
-    ] = "logs",
+    log_dir: LogDir = "logs",
     verbose: Verbose = False,
     as_json: Json = False,
 ) -> None:

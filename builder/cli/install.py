@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.options import AllowStandIn, Json, Verbose
+from builder.cli.options import AllowStandIn, Json, LogDir, Verbose
 
 
 def install(
@@ -16,9 +16,7 @@ def install(
         bool, typer.Option(help="Include the SDK's compilers and headers, which torch does not need to run.")
     ] = True,
     allow_stand_in: AllowStandIn = False,
-    log_dir: Annotated[
-        str, typer.Option(metavar="DIR", envvar="ROCM_BUILD_LOG_DIR", help="Where the log goes.")
-    ] = "logs",
+    log_dir: LogDir = "logs",
     verbose: Verbose = False,
     as_json: Json = False,
 ) -> None:

@@ -25,7 +25,9 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done
 Workspace = Annotated[
     str | None, typer.Option("--workspace", metavar="DIR", help="Where sources and objects live.")
 ]
-
+LogDir = Annotated[
+    str, typer.Option("--log-dir", metavar="DIR", envvar="ROCM_BUILD_LOG_DIR", help="Where the log goes.")
+]
 Junit = Annotated[str | None, typer.Option("--junit", metavar="FILE", help="Write a JUnit XML report.")]
 
 _BUILD_OPTIONS: dict[str, Any] = {
