@@ -70,18 +70,24 @@ def clean(
     """Free disk space in the workspace."""
     import contextlib
 
+    from builder.apps.lmstudio import cleaning as llama_cpp
     from builder.config.options import workspace_of
     from builder.engine.workspace import is_workspace, occupy
     from builder.host import files
-    from builder.stages.cleaning import refuse_to_lose_edits, removable
+    from builder.stages import cleaning as torch
 
     root = workspace_of(workspace)
     if not is_workspace(root):
         raise UsageError(f"{root} is not a rocm-build workspace. Nothing was deleted.", "Check --workspace.")
     with contextlib.nullcontext() if dry_run else occupy(root):
-        if level == "all" and not discard_edits:
-            refuse_to_lose_edits(root)
-        sizes = {path: files.size_on_disk(path) for path in removable(root, level)}
+        guards_edits = level == "all" and not discard_edits
+        if guards_edits and (edited := torch.hand_edits(root) + llama_cpp.hand_edits(root)):
+            raise UsageError(
+                f"{len(edited)} file(s) were edited by hand, such as {edited[0]}. Nothing was deleted.",
+                "Copy what you want to keep, then add --discard-edits.",
+            )
+        paths = torch.removable(root, level) + llama_cpp.removable(root, level)
+        sizes = {path: files.size_on_disk(path) for path in paths}
         for path, count in sizes.items():
             output.say(f"{size(count):>10}  {path}")
             if not dry_run:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from builder.errors import UsageError
 from builder.host.environment import base_changes, git_changes
 from builder.sources.shelf import is_shelved
 from builder.stages.layout import PROJECTS, existing_layouts
@@ -29,19 +28,13 @@ def removable(root: Path, level: str) -> list[Path]:
     return [path for path in dict.fromkeys(found) if path.exists() and not set(path.parents) & set(found)]
 
 
-def refuse_to_lose_edits(root: Path) -> None:
-    edited = []
+def hand_edits(root: Path) -> list[Path]:
+    edited: list[Path] = []
     for layout in existing_layouts(root):
         for project in PROJECTS:
             tree = layout.source_tree(project, {**base_changes(), **git_changes()})
             if tree.note().get("phase", "ready") == "ready":
-                edited += [str(tree.root / path) for path in tree.hand_edits()]
+                edited += [tree.root / path for path in tree.hand_edits()]
             if is_shelved(tree):
-                edited += [
-                    str(path) for path in (tree.records / "shelf" / "mine").rglob("*") if path.is_file()
-                ]
-    if edited:
-        raise UsageError(
-            f"{len(edited)} file(s) were edited by hand, such as {edited[0]}. Nothing was deleted.",
-            "Copy what you want to keep, then add --discard-edits.",
-        )
+                edited += [path for path in (tree.records / "shelf" / "mine").rglob("*") if path.is_file()]
+    return edited

@@ -142,3 +142,21 @@ def test_nothing_is_installed_while_lm_studio_runs(windows, notes):
         app.stdout.readline()
         assert "LM Studio is running" in lmstudio(windows, expect=6).said
     assert snapshot(HOME) == before
+
+
+def test_clean_frees_llama_cpp_but_keeps_hand_edits_and_the_copy(windows, notes):
+    fresh_home(notes)
+    lmstudio(windows)
+    installed, folder = snapshot(HOME), ROOT / "w" / "lmstudio"
+    [source] = folder.glob("src/*/ggml/backend.cu")
+    source.write_text(source.read_text() + "// mine\n")
+
+    def clean(*arguments, **how):
+        return windows.tool("clean", "--workspace", ROOT / "w", *arguments, **how)
+
+    assert "backend.cu. Nothing was deleted" in clean("--level", "all", expect=2).said
+    assert (folder / "2.47.0" / "build").exists()
+    clean()
+    assert source.exists() and not (folder / "2.47.0" / "build").exists()
+    clean("--level", "all", "--discard-edits")
+    assert not folder.exists() and snapshot(HOME) == installed

@@ -18,6 +18,7 @@ from builder.host.secrets import Redactor
 from builder.host.toolchain import Toolchain, find_toolchain
 
 UPSTREAM = "https://github.com/ggml-org/llama.cpp.git"
+FOLDER = "lmstudio"
 
 
 def choose_revision(stock: Runtime, ref: str | None) -> Revision:
@@ -44,7 +45,7 @@ class Job:
     @property
     def folder(self) -> Path:
         """Two levels down, because a state file one level down marks a torch tree."""
-        return self.workspace / "lmstudio" / self.stock.version
+        return self.workspace / FOLDER / self.stock.version
 
     @cached_property
     def state(self) -> State:
@@ -55,7 +56,7 @@ class Job:
         return str(self.state.values("source").get("commit", "<commit>"))
 
     def source(self, commit: str) -> Path:
-        return self.workspace / "lmstudio" / "src" / commit[:12]
+        return self.workspace / FOLDER / "src" / commit[:12]
 
     @property
     def build(self) -> Path:
