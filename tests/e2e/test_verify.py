@@ -7,8 +7,12 @@ import sys
 import pytest
 
 from builder.host.environment import base_changes
+from builder.host.python import find_interpreter
 from builder.verify.runner import DEVICE_CHECK_IDS, Request, verify
+from builder.wheels.bundle import Bundle
 from tests import real_packages
+from tests.synthetic_bundles import write_test_bundle
+from tests.synthetic_wheels import write_wheel
 
 OPERATIONS = ("matmul", "convolution", "backward", "attention", "vdot")
 CPU_IDS = [f"cpu-{name}" for name in OPERATIONS]
@@ -61,13 +65,17 @@ def real_torch_and_no_gpu(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
 
+def alteration(code):
+    """Files that give an environment the real torch, and run `code` at each start."""
+    real = next(real_packages.CPU_TORCH_PYTHON.parents[1].glob("lib/*/site-packages"))
+    return {"alteration.py": code.encode(), "alteration.pth": f"{real}\nimport alteration\n".encode()}
+
+
 def verify_altered(folder, code, only):
-    """In an environment that has the real torch, and runs `code` at each start."""
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "altered"], check=True)
     site = next(folder.glob("altered/lib/*/site-packages"))
-    real = next(real_packages.CPU_TORCH_PYTHON.parents[1].glob("lib/*/site-packages"))
-    (site / "alteration.py").write_text(code, encoding="utf-8")
-    (site / "alteration.pth").write_text(f"{real}\nimport alteration\n", encoding="utf-8")
+    for name, content in alteration(code).items():
+        (site / name).write_bytes(content)
     result = verify(Request(folder / "altered" / "bin" / "python", base_changes(), only))
     return result, {check.id: check for check in result.checks if check.id in only}
 
@@ -105,3 +113,20 @@ def test_each_gpu_check_fails_when_only_the_gpu_is_wrong(tmp_path):
     for name in GPU_IDS:
         assert checks[name].status == "fail" and "differs from the CPU" in checks[name].detail
     assert not result.tested_on_gpu
+
+
+def test_a_bundle_that_passes_on_a_gpu_runner_is_published_as_tested(cli, tmp_path):
+    members = alteration(TWO_GPUS)
+    wheels = {
+        "built": write_wheel(tmp_path, "torch-2.13.0-py3-none-any", members),
+        "rocm": write_wheel(tmp_path, "rocm_sdk_core-7.14.0-py3-none-any", {}),
+    }
+    python = find_interpreter(None)
+    folder = tmp_path / "bundle"
+    write_test_bundle(folder, wheels, targets=("gfx1100",), python=python.series, platform=python.platform)
+    assert cli("publish", folder, "--to", "site").code == 5
+
+    answer = cli("verify", "--bundle", folder, "--require-gpu")
+    assert answer.code == 0, answer.out + answer.err
+    Bundle.open(folder).check_files()
+    assert cli("publish", folder, "--to", "site", "--json").json["published"][0]["tested_on_gpu"]

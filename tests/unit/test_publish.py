@@ -6,9 +6,9 @@ from urllib.parse import unquote
 
 import pytest
 
-from builder.config.lock import Pin
 from builder.diagnose.check import Check
-from builder.wheels.bundle import Bundle, BundleFile, Manifest, write_bundle
+from builder.wheels.bundle import Bundle
+from tests.synthetic_bundles import write_test_bundle
 from tests.synthetic_wheels import write_wheel
 
 PASSED = (Check("imports", "pass", "<script>alert(1)</script>"),)
@@ -26,23 +26,9 @@ def bundle(tmp_path):
             ),
             "rocm": core if core.exists() else write_wheel(parts, core.stem, {}),
         }
-        pins = {"torch": ("release/2.10", f"{night:040}"), "rocm": (rocm, rocm)}
-        manifest = Manifest(
-            **{"id": f"{night:010}", "created": f"2026-01-{night:02}", "stand_in": False, **fields},
-            tool_version="1",
-            targets=(target,),
-            python="3.12",
-            platform="win-amd64",
-            toolchain="MSVC",
-            pins={n: Pin(origin="o", ref=ref, resolved=to, stamp="0" * 14) for n, (ref, to) in pins.items()},
-            files=[
-                BundleFile(name=p.name, role=role, sha256=hashlib.sha256(p.read_bytes()).hexdigest(), size=1)
-                for role, p in paths.items()
-            ],
-            tests=tests,
-        )
+        fields = {"id": f"{night:010}", "created": f"2026-01-{night:02}", "tests": tests, **fields}
         folder = tmp_path / "wheelhouse" / f"{target}-{night}"
-        return write_bundle(folder, manifest, {p.name: p for p in paths.values()}, "test").folder
+        return write_test_bundle(folder, paths, commit=f"{night:040}", rocm=rocm, targets=(target,), **fields)
 
     return make
 
