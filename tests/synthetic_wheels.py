@@ -70,7 +70,8 @@ def write_wheel(folder, name, members, requires=(), metadata=""):
     info = f"{project}-{version}.dist-info"
     headers = f"Metadata-Version: 2.4\nName: {project}\nVersion: {version}\n{metadata}"
     headers += "".join(f"Requires-Dist: {requirement}\n" for requirement in requires)
-    described = {f"{info}/METADATA": headers.encode(), f"{info}/WHEEL": f"Tag: {tag}\n".encode()}
+    layout = f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n"
+    described = {f"{info}/METADATA": headers.encode(), f"{info}/WHEEL": layout.encode()}
     path, record = folder / f"{name}.whl", f"{info}/RECORD,,\n"
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=0) as archive:
         for member, content in (described | members).items():

@@ -120,10 +120,12 @@ def test_a_bundle_that_passes_on_a_gpu_runner_is_published_as_tested(cli, tmp_pa
     wheels = {
         "built": write_wheel(tmp_path, "torch-2.13.0-py3-none-any", members),
         "rocm": write_wheel(tmp_path, "rocm_sdk_core-7.14.0-py3-none-any", {}),
+        "dependency": write_wheel(tmp_path, "helper-1.0-py3-none-any", {}),
     }
     python = find_interpreter(None)
     folder = tmp_path / "bundle"
-    write_test_bundle(folder, wheels, targets=("gfx1100",), python=python.series, platform=python.platform)
+    made_for = {"targets": ("gfx1100",), "python": python.series, "platform": python.platform}
+    write_test_bundle(folder, wheels, requirements=("helper",), **made_for)
     assert cli("publish", folder, "--to", "site").code == 5
 
     answer = cli("verify", "--bundle", folder, "--require-gpu")
