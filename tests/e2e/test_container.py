@@ -422,9 +422,6 @@ def test_verify_judges_a_gpu_without_the_tools_dependencies(cli, machine, image)
     assert wanted.items() <= status.items()
 
 
-@pytest.mark.skipif(
-    not os.environ.get("ROCM_BUILD_TEST_SLOW"), reason="starts real torch ten times; set ROCM_BUILD_TEST_SLOW"
-)
 def test_verify_on_real_torch(cli, engines, monkeypatch):
     real_packages.require()
     monkeypatch.setenv("PATH", f"{real_packages.CPU_TORCH_PYTHON.parent}:{os.environ['PATH']}")
