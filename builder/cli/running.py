@@ -85,4 +85,7 @@ def run_install(bundle: Bundle, python: Interpreter, log_dir: Path, *, devel: bo
         except CommandError as error:
             output.say("\n".join(explanation_lines(explain_text(error.output or error.message))))
             raise
-    output.say(f"Installed. To test it: {quote(['rocm-build', 'verify', '--python', python.executable])}")
+    if bundle.manifest.stand_in:
+        output.say("Installed. These stand-ins are not PyTorch, so they do not pass verify.")
+    else:
+        output.say(f"Installed. To test it: {quote(['rocm-build', 'verify', '--python', python.executable])}")

@@ -98,7 +98,7 @@ def test_a_moved_bundle_replaces_a_cpu_torch_in_a_uv_venv_with_no_index(bundle, 
     )
     serve_wheel(tmp_path, "typing-extensions", "99", {"typing_extensions.py": b"1/0"})
     shutil.copy(next(tmp_path.glob("typing-extensions/*.whl")), bundle)
-    environment.install(bundle, "--no-devel")
+    assert "do not pass verify" in environment.install(bundle, "--no-devel").said
     assert (
         environment.evaluate("torch.native.mini_add(2, 3), __import__('typing_extensions').__name__")
         == "5 typing_extensions"
