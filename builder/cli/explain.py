@@ -33,6 +33,7 @@ def explain(
 
 
 def _last_failed_log(root: Path) -> Path:
+    from builder.config.options import other_workspace_hint
     from builder.host.documents import read_document
 
     logs: list[Path] = []
@@ -46,6 +47,7 @@ def _last_failed_log(root: Path) -> Path:
             break
     if not logs:
         raise UsageError(
-            f"No stage has failed in {root}.", "Name a log (rocm-build explain LOG), or check --workspace."
+            f"No stage has failed in {root}.",
+            f"Name a log (rocm-build explain LOG). {other_workspace_hint(root)}",
         )
     return max(logs, key=lambda log: log.stat().st_mtime if log.exists() else 0)

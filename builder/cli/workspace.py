@@ -71,14 +71,16 @@ def clean(
     import contextlib
 
     from builder.apps.lmstudio import cleaning as llama_cpp
-    from builder.config.options import workspace_of
+    from builder.config.options import other_workspace_hint, workspace_of
     from builder.engine.workspace import is_workspace, occupy
     from builder.host import files
     from builder.stages import cleaning as torch
 
     root = workspace_of(workspace)
     if not is_workspace(root):
-        raise UsageError(f"{root} is not a rocm-build workspace. Nothing was deleted.", "Check --workspace.")
+        raise UsageError(
+            f"{root} is not a rocm-build workspace. Nothing was deleted.", other_workspace_hint(root)
+        )
     with contextlib.nullcontext() if dry_run else occupy(root):
         guards_edits = level == "all" and not discard_edits
         if guards_edits and (edited := torch.hand_edits(root) + llama_cpp.hand_edits(root)):

@@ -9,6 +9,7 @@ from builder.config.recipe import anchor_paths, find_recipe
 from builder.errors import UsageError
 from builder.host.documents import read_document, write_document
 from builder.host.machine import default_workspace
+from builder.host.process import quote
 from builder.host.secrets import without_credentials
 
 Options = dict[str, Any]
@@ -70,6 +71,18 @@ def workspace_of(given: str | Path | None) -> Path:
     return _absolute(given or _variable("workspace") or default_workspace())
 
 
+def rehearsal_workspace() -> Path:
+    return default_workspace("-rehearsal")
+
+
+def other_workspace_hint(tried: Path) -> str:
+    """Someone who has only rehearsed does not know that it used another folder."""
+    rehearsed = rehearsal_workspace()
+    if rehearsed != tried and rehearsed.is_dir():
+        return f"For the rehearsal, pass {quote(['--workspace', rehearsed])}"
+    return "Check --workspace."
+
+
 def parse_duration(text: str) -> float:
     found = re.fullmatch(r"(?:([\d.]+)h)?(?:([\d.]+)m)?(?:([\d.]+)s)?", text.lower().replace(" ", ""))
     try:
@@ -96,7 +109,8 @@ def load(workspace: Path) -> Options:
     hint = "Run the build command itself, such as rocm-build --target gfx1150; it reuses finished work."
     if not (workspace / _SAVED).is_file():
         raise UsageError(
-            f"No build has been started in {workspace}.", f"Pass another --workspace. Or: {hint}"
+            f"No build has been started in {workspace}.",
+            f"Start one, such as rocm-build --target gfx1150. {other_workspace_hint(workspace)}",
         )
     options = read_document(workspace / _SAVED, hint).get("options")
     if not isinstance(options, dict):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from builder.config.options import Options
+from builder.config.options import Options, rehearsal_workspace
 from builder.config.plan import resolve_plan
 from builder.config.recipe import find_recipe, read_recipe
 from builder.engine.fingerprint import digest
@@ -15,7 +15,6 @@ from builder.engine.workspace import check_usable
 from builder.errors import NotReadyError, UsageError
 from builder.host import files
 from builder.host.documents import read_note, write_document
-from builder.host.machine import default_workspace
 from builder.host.process import find_program
 from builder.rehearsal.origins import make_origins
 from builder.rehearsal.packages import make_indexes
@@ -58,7 +57,7 @@ class Rehearsal:
     """Making one checks the options and writes nothing in the workspace."""
 
     def __init__(self, given: Options, fail: str | None, sdk_root: str | None) -> None:
-        self.workspace = Path(given.get("workspace") or default_workspace("-rehearsal"))
+        self.workspace = Path(given.get("workspace") or rehearsal_workspace())
         self.inputs = self.workspace / "rehearsal"
         self._given = given
         self._sdk_root = _read_sdk_root(Path(sdk_root)) if sdk_root else {}

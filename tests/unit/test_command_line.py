@@ -146,3 +146,12 @@ def test_help_shows_the_main_job_first_and_fits_one_screen(cli):
         len(lines) < 24 and max(map(len, lines)) <= 80 and not any(line.endswith("...") for line in lines[1:])
     )
     assert "--target gfx1150" in "".join(lines[:6])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the default workspaces are at the drive's root")
+@pytest.mark.parametrize("command", ["status", "resume", "explain", "clean"])
+def test_after_only_a_rehearsal_its_workspace_is_named(cli, tmp_path, command):
+    assert "rehearsal, pass" not in cli(command).err
+    (rehearsed := tmp_path / "data-home" / "rocm-build-rehearsal").mkdir(parents=True)
+    answer = cli(command)
+    assert answer.code == 2 and f"For the rehearsal, pass --workspace {rehearsed}" in answer.err
