@@ -12,12 +12,10 @@ from pathlib import Path
 import pytest
 
 from builder import cli as command_line
-from builder.config.lock import Pin
-from builder.host import files
 from builder.rehearsal.packages import serve_wheel
-from builder.wheels.bundle import BundleFile, Manifest, write_bundle
 from tests import real_packages
 from tests.e2e.container.conftest import TOOL, values
+from tests.synthetic_bundles import write_test_bundle
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="containers are for Linux")
 
@@ -56,24 +54,12 @@ def wheel(name, version, content):
 def make_bundle(folder, **changes):
     torch = {"torch/__init__.py": b"import helper, _rocm_core\nWHOSE = 'ours'"}
     wheels = {
-        wheel("torch", "2.10.0", torch): "built",
-        wheel("rocm-sdk-core", "7.14.0", {"_rocm_core.py": b""}): "rocm",
-        wheel("helper", "1.0", {"helper.py": b""}): "dependency",
+        "built": wheel("torch", "2.10.0", torch),
+        "rocm": wheel("rocm-sdk-core", "7.14.0", {"_rocm_core.py": b""}),
+        "dependency": wheel("helper", "1.0", {"helper.py": b""}),
     }
-    fields = {
-        **dict.fromkeys(["id", "created", "tool_version", "toolchain"], "0"),
-        "stand_in": False,
-        "targets": ["gfx1100"],
-        "python": sysconfig.get_python_version(),
-        "platform": sysconfig.get_platform(),
-        "pins": {"rocm": Pin(origin="", ref="", resolved="7.14.0", stamp="0" * 14)},
-        "requirements": ["helper"],
-        "files": [
-            BundleFile(name=path.name, role=role, sha256=files.sha256(path), size=path.stat().st_size)
-            for path, role in wheels.items()
-        ],
-    }
-    return write_bundle(folder, Manifest(**fields | changes), {p.name: p for p in wheels}, "test").folder
+    here = {"python": sysconfig.get_python_version(), "platform": sysconfig.get_platform()}
+    return write_test_bundle(folder, wheels, targets=["gfx1100"], requirements=["helper"], **here | changes)
 
 
 def test_a_bundle_replaces_the_images_torch(cli, image, tmp_path, monkeypatch):
