@@ -74,7 +74,7 @@ def clean(
     from builder.config.options import other_workspace_hint, workspace_of
     from builder.engine.workspace import is_workspace, occupy
     from builder.host import files
-    from builder.stages import cleaning as torch
+    from builder.stages import cleaning as torch_trees
 
     root = workspace_of(workspace)
     if not is_workspace(root):
@@ -83,12 +83,12 @@ def clean(
         )
     with contextlib.nullcontext() if dry_run else occupy(root):
         guards_edits = level == "all" and not discard_edits
-        if guards_edits and (edited := torch.hand_edits(root) + llama_cpp.hand_edits(root)):
+        if guards_edits and (edited := torch_trees.hand_edits(root) + llama_cpp.hand_edits(root)):
             raise UsageError(
                 f"{len(edited)} file(s) were edited by hand, such as {edited[0]}. Nothing was deleted.",
                 "Copy what you want to keep, then add --discard-edits.",
             )
-        paths = torch.removable(root, level) + llama_cpp.removable(root, level)
+        paths = torch_trees.removable(root, level) + llama_cpp.removable(root, level)
         sizes = {path: files.size_on_disk(path) for path in paths}
         for path, count in sizes.items():
             output.say(f"{size(count):>10}  {path}")
