@@ -14,9 +14,9 @@ from builder.host.documents import read_note, write_document
 from builder.host.process import Changes, Command
 from builder.host.python import pip
 from builder.stages import compiling
+from builder.stages.built_sources import compiling_sources, source_inputs
 from builder.stages.caching import cache_changes, with_cache
 from builder.stages.context import Build, BuildStage
-from builder.stages.patch import edit_inputs, prepare_sources
 from builder.stages.retrying import with_retries
 from builder.therock.scripts import expected_build_flags
 from builder.wheels.archive import Wheel
@@ -81,17 +81,9 @@ class BuildWheel(BuildStage):
             }
         return inputs
 
-    def _source_inputs(self) -> dict[str, str]:
-        if self.project == "torch":
-            return dict(self.build.state.values("patch")["sources"])
-        edits = self.build.tree(self.project).hand_edits()
-        return {
-            f"{self.project} commit": self.build.commit(self.project)[:12],
-            **edit_inputs(self.project, edits),
-        }
-
     def inputs(self) -> Inputs:
-        return {**self._source_inputs(), **self._configure_inputs(), **self._object_inputs()}
+        sources = source_inputs(self.build, self.project)
+        return {**sources, **self._configure_inputs(), **self._object_inputs()}
 
     def _command(self, jobs: int, cache: Changes) -> Command:
         build = self.build
@@ -148,14 +140,11 @@ class BuildWheel(BuildStage):
         )
 
     def run(self, activity: Activity) -> Outcome:
-        tree = self.build.tree(self.project)
         self.build.ledger.write_support_files()
         if self.project == "torch":
             self.build.venv.heal()
         else:
-            prepare_sources(self.build, self.project, activity)
             self._ensure_torch(activity)
-        sources, edits = self._source_inputs(), tree.hand_edits()
 
         def attempt(cache: Changes) -> None:
             self._clean(activity)
@@ -164,15 +153,17 @@ class BuildWheel(BuildStage):
         def attempt_and_repair(cache: Changes) -> None:
             compiling.with_repairs(self.build, activity, self.source / "build", lambda: attempt(cache))
 
-        with tree.building(edits):
+        with compiling_sources(self.build, self.project, activity) as sources:
             if self.project == "torch":
                 with_cache(self.build, activity, self.source / "build", attempt_and_repair)
             else:
                 # torch's extension builder takes no launcher.
                 attempt({})
         wheel = self._only_wheel()
-        values = {"wheel": wheel.name, "content": Wheel(wheel).content_id, "hand_edits": list(edits)}
-        return Outcome(values, [wheel], {**sources, **self._configure_inputs(), **self._object_inputs()})
+        values = {"wheel": wheel.name, "content": Wheel(wheel).content_id, "hand_edits": sources.hand_edits}
+        return Outcome(
+            values, [wheel], {**sources.inputs, **self._configure_inputs(), **self._object_inputs()}
+        )
 
     def _only_wheel(self) -> Path:
         wheels = list(self.layout.wheels(self.project).glob("*.whl"))
