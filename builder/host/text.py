@@ -3,47 +3,63 @@
 import codecs
 import locale
 import re
+from typing import TYPE_CHECKING
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+from builder.errors import DamagedFileError
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
+
+_CODE_PAGES = ("gbk", "cp1252")
+_FILE_ENCODINGS = ("utf_8", "utf_16", "utf_16_le", "utf_16_be", *_CODE_PAGES)
 _TERMINAL_CODES = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))|[\x00-\x08\x0e-\x1f]"
 )
 
 
-def detect_encoding(data: bytes) -> str:
+def _best_reading(data: bytes, encodings: tuple[str, ...]) -> "CharsetMatch | None":
+    from charset_normalizer import from_bytes
+
+    # Without a list to choose from, it misreads short texts.
+    return from_bytes(data, cp_isolation=[*encodings, locale.getencoding()]).best()
+
+
+def _reading(data: bytes, source: object) -> "CharsetMatch":
+    if (reading := _best_reading(data, _FILE_ENCODINGS)) is None:
+        raise DamagedFileError(
+            f"{source} is not text in UTF-8, UTF-16, GBK or Windows-1252.",
+            "Check that it is the right file, and save it as UTF-8.",
+        )
+    return reading
+
+
+def decode(data: bytes, source: object = "The file") -> str:
+    return str(_reading(data, source))
+
+
+def detect_encoding(data: bytes, source: object = "The file") -> str:
     """An encoding that reads `data` and writes it back byte for byte, byte-order mark included."""
-    candidates = [encoding for mark, encoding in _MARKS if data.startswith(mark)]
-    head = data[:200]
-    if head.count(0) * 4 > len(head):
-        candidates.append("utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be")
-    candidates.append("utf-8")
-    system = locale.getencoding()
-    # Single-byte code pages accept anything, so they come after those that can say no.
-    candidates += [system, "gbk"] if system in ("cp932", "cp949", "cp950") else ["gbk", system]
-    for encoding in [*candidates, "cp1252"]:
-        try:
-            if data.decode(encoding).encode(encoding) == data:
-                return encoding
-        except (UnicodeError, LookupError):
-            continue
-    return "latin-1"
+    encoding = codecs.lookup(_reading(data, source).encoding).name
+    # Python's plain "utf-16" would write its own byte order.
+    return (
+        {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}[data[:2]] if encoding == "utf-16" else encoding
+    )
 
 
-def decode(data: bytes) -> str:
-    return data.decode(detect_encoding(data)).removeprefix("\ufeff")
+def decode_line(line: bytes) -> str:
+    """One line of a log, in which each tool picks its own encoding. It may end inside a character."""
+    try:
+        return line.decode()
+    except UnicodeDecodeError:
+        return str(_best_reading(line, _CODE_PAGES) or line.decode(errors="replace"))
 
 
 def decode_output(data: bytes) -> str:
-    """A child's output for display. Each tool in a build picks its own encoding, so go by line."""
+    """A child's output for display."""
     try:
         text = data.decode()
     except UnicodeDecodeError:
-        text = "\n".join(decode(line) for line in data.split(b"\n"))
+        text = "\n".join(map(decode_line, data.split(b"\n")))
     return plain(text).replace("\r\n", "\n")
 
 

@@ -6,7 +6,6 @@ Only `builder` and `pip` are mounted, so nothing here may import another depende
 import argparse
 import importlib
 import json
-import locale
 import os
 import subprocess
 import sys
@@ -20,6 +19,7 @@ if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[3]))
 
 from builder.errors import CommandError, NotReadyError, RocmBuildError, SmokeError, UsageError
+from builder.host import text
 from builder.host.environment import base_changes
 from builder.host.process import Changes, changed_environment
 from builder.host.python import find_interpreter, offline, pip
@@ -89,8 +89,6 @@ def _without_the_images_rocm() -> Changes:
 
 def verify(changes: Changes, *, on_gpu: bool) -> None:
     _read_tables_unvalidated()
-    # New in 3.11, and needed when a crashing check prints something other than UTF-8.
-    vars(locale).setdefault("getencoding", locale.getpreferredencoding)
     from builder.diagnose.check import failures
     from builder.ui.checks import show_checks
     from builder.verify import runner
@@ -120,6 +118,8 @@ def main() -> None:
     parser.add_argument("program", nargs=argparse.REMAINDER)
     options = parser.parse_args()
     output.as_json = options.json
+    # An image has no code pages to choose between, and no charset_normalizer to do it.
+    vars(text).update(decode_line=lambda line: line.decode(errors="replace"))
     changes: Changes = {}
     if options.bundle:
         install(options.bundle)
