@@ -16,6 +16,8 @@ TORCH_PYTHON = DRIVE / "torch" / "Scripts" / "python.exe"
 SDK = DRIVE / "sdk"
 VISUAL_STUDIO = DRIVE / "Program Files" / "Microsoft Visual Studio" / "18" / "Community"
 TOOLSETS = VISUAL_STUDIO / "VC" / "Tools" / "MSVC"
+WINDOWS_SDK = VISUAL_STUDIO / "Kit"
+CCACHE = DRIVE / "ccache" / "ccache.exe"
 OLD_TOOLSET, NEW_TOOLSET = "14.44.35207", "14.51.36231"
 LOADERS = Path("/usr/lib/wine")
 

@@ -11,6 +11,12 @@ set "LIB=%VCToolsInstallDir%lib\x64"
 rem The Windows SDK's rc and mt cannot be had, so nothing gets a manifest.
 set "LDFLAGS=/MANIFEST:NO"
 set "PATH=%VCToolsInstallDir%bin\Hostx64\x64;%PATH%"
+rem Like the real one, it does not count a missing Windows SDK as an error.
+if not exist "%~dp0..\..\..\Kit\include" goto done
+set "INCLUDE=%INCLUDE%;%~dp0..\..\..\Kit\include"
+set "LIB=%LIB%;%~dp0..\..\..\Kit\lib"
+set "PATH=%PATH%;%~dp0..\..\..\Kit\bin"
+:done
 echo [vcvarsall.bat] Environment initialized for: '%1'
 exit /b 0
 :missing
