@@ -5,7 +5,14 @@ import sys
 from collections.abc import Sequence
 
 from builder.errors import RocmBuildError, StoppedError, UsageError, as_reported
-from builder.ui.output import defused, error_document, on_actions, output, survive_any_code_page
+from builder.ui.output import (
+    defused,
+    error_document,
+    on_actions,
+    output,
+    survive_any_code_page,
+    survive_closed_pipes,
+)
 
 _EMPTY_ANSWERS: dict[str, dict[str, object]] = {
     **{name: {"wheels": [], "stages": []} for name in ("build", "resume", "rehearse", "status")},
@@ -59,7 +66,9 @@ def run(arguments: Sequence[str]) -> int:
     from builder.cli.app import app
 
     words = _with_default_command(list(arguments))
-    output.as_json, output.has_answered = "--json" in words, False
+    # A guess, for a command line that cannot be parsed. The option itself corrects it.
+    ours = words[: words.index("--")] if "--" in words else words
+    output.as_json, output.has_answered = "--json" in ours, False
     try:
         app(words, prog_name="rocm-build", windows_expand_args=False)
     except SystemExit as ending:
@@ -79,6 +88,7 @@ def main() -> None:
     # Most objects come from imports and live to the end, so looking for garbage among them, often
     # at the start and once more at exit, only takes time.
     gc.set_threshold(100_000)
+    survive_closed_pipes()
     survive_any_code_page()
     exit_code = run(sys.argv[1:])
     gc.freeze()

@@ -43,7 +43,6 @@ def container(
     import os
     import platform
     import sys
-    from pathlib import Path
 
     from builder.apps.container import devices
     from builder.apps.container.command import Request, check_bundle, command_line
@@ -53,6 +52,7 @@ def container(
     from builder.errors import NotReadyError
     from builder.host.process import quote
     from builder.host.secrets import Redactor
+    from builder.host.typed_paths import typed_path
     from builder.ui.output import output
 
     if (system := platform.system()) != "Linux":
@@ -60,7 +60,7 @@ def container(
             f"ROCm containers need Linux's /dev/kfd, and this is {system}. Docker Desktop does not supply it.",
             "Use Linux for containers. On Windows, rocm-build builds a torch that needs none.",
         )
-    folder = Path(bundle).expanduser().resolve() if bundle is not None else None
+    folder = typed_path(bundle).resolve() if bundle is not None else None
     mounts = [parse_mount(text) for text in mount or ()]
     request = Request(image, mounts, shm.lower(), ptrace, option or (), folder, verify, program or ())
     # Only the command goes to stdout, so that a shell can capture it.

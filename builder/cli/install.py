@@ -21,19 +21,18 @@ def install(
     as_json: Json = False,
 ) -> None:
     """Install a bundle into a Python, offline."""
-    from pathlib import Path
-
     from builder.cli.running import run_install
     from builder.diagnose.check import failures
     from builder.host.python import find_interpreter
+    from builder.host.typed_paths import expanded, typed_path
     from builder.ui.output import output
     from builder.wheels.bundle import Bundle
     from builder.wheels.deployment import refuse_stand_in
 
-    opened, interpreter = Bundle.open(Path(bundle).expanduser().absolute()), find_interpreter(python)
+    opened, interpreter = Bundle.open(typed_path(bundle)), find_interpreter(expanded(python))
     if opened.manifest.stand_in:
         refuse_stand_in(allow_stand_in)
     if opened.manifest.tests is None or failures(opened.manifest.tests):
         output.say("Warning: this bundle has not passed its smoke tests.")
-    run_install(opened, interpreter, Path(log_dir).absolute(), devel=devel, verbose=verbose)
+    run_install(opened, interpreter, typed_path(log_dir), devel=devel, verbose=verbose)
     output.answer({"ok": True, "python": interpreter.executable, "wheels": opened.paths("built")})

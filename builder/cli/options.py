@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from builder.ui.output import output
+
 
 def text_option(name: str, metavar: str, description: str) -> Any:
     return Annotated[str | None, typer.Option(name, metavar=metavar, help=description)]
@@ -16,7 +18,20 @@ def switch(name: str, description: str) -> Any:
     return Annotated[bool, typer.Option(name, help=description)]
 
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object; all else goes to stderr.")]
+def _choose_output(as_json: bool) -> bool:
+    output.as_json = as_json
+    return as_json
+
+
+Json = Annotated[
+    bool,
+    typer.Option(
+        "--json",
+        callback=_choose_output,
+        is_eager=True,
+        help="Print one JSON object; all else goes to stderr.",
+    ),
+]
 AllowStandIn = Annotated[
     bool, typer.Option("--allow-stand-in", help="Install a rehearsal's wheels all the same.")
 ]

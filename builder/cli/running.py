@@ -19,6 +19,7 @@ from builder.host.secrets import Redactor
 from builder.nightly.movement import is_unchanged, last_published
 from builder.stages.pipeline import Pipeline, Summary
 from builder.ui.explanation import explanation_lines
+from builder.ui.junit import check_writable
 from builder.ui.output import output
 from builder.ui.plain import PlainView
 from builder.ui.summary import describe_plan, show_dry_run, show_summary
@@ -27,11 +28,17 @@ from builder.wheels.bundle import Bundle
 from builder.wheels.deployment import deploy, is_deployed
 
 
+def _checked_pipeline(plan: Plan) -> Pipeline:
+    if plan.junit:
+        check_writable(plan.junit)
+    return Pipeline(plan)
+
+
 def run_build(options: Options, *, dry_run: bool, verbose: bool) -> None:
     plan = resolve_plan(options)
     check_usable(plan.workspace)
     # Bad input is refused before the workspace is made.
-    pipeline = Pipeline(plan)
+    pipeline = _checked_pipeline(plan)
     if dry_run:
         describe_plan(pipeline)
         show_dry_run(pipeline)
@@ -48,7 +55,7 @@ def run_occupied(
     extra_listeners: Sequence[Listener] = (),
     forced: Collection[str] = (),
 ) -> None:
-    pipeline = Pipeline(plan or resolve_plan(options))
+    pipeline = _checked_pipeline(plan or resolve_plan(options))
     pipeline.check_folders()
     describe_plan(pipeline)
     published = last_published(pipeline.plan, output.say)

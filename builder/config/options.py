@@ -11,6 +11,7 @@ from builder.host.documents import read_document, write_document
 from builder.host.machine import default_workspace
 from builder.host.process import quote
 from builder.host.secrets import without_credentials
+from builder.host.typed_paths import typed_path
 
 Options = dict[str, Any]
 """Only what was given, by option name."""
@@ -47,10 +48,6 @@ def _switch(name: str, value: str) -> bool:
     return value.lower() in ("1", "true", "yes", "on")
 
 
-def _absolute(path: str | Path) -> Path:
-    return Path(os.path.normpath(Path(path).expanduser().absolute()))
-
-
 def gather(given: Options) -> Options:
     """Options over variables, with every path made absolute."""
     options: Options = {}
@@ -59,16 +56,19 @@ def gather(given: Options) -> Options:
             options[name] = _switch(name, value) if name in _SWITCHES else value
     options |= {name: value for name, value in given.items() if value is not None and value is not False}
     options = anchor_paths(options, Path.cwd())
-    options |= {name: str(_absolute(options[name])) for name in _PATH_OPTIONS if name in options}
+    options |= {name: str(typed_path(options[name])) for name in _PATH_OPTIONS if name in options}
     if "install_into" in options:
         options["install_into"] = anchor_paths({"python": options["install_into"]}, Path.cwd())["python"]
-    if "recipe" in options and Path(options["recipe"]).is_file():
-        options["recipe"] = str(find_recipe(options["recipe"]))
+    # A file is saved by its full path, since `resume` may run from another folder.
+    if "recipe" in options:
+        named = typed_path(options["recipe"])
+        if named.is_file() or Path(f"{named}.toml").is_file():
+            options["recipe"] = str(find_recipe(options["recipe"]))
     return options
 
 
 def workspace_of(given: str | Path | None) -> Path:
-    return _absolute(given or _variable("workspace") or default_workspace())
+    return typed_path(given or _variable("workspace") or default_workspace())
 
 
 def rehearsal_workspace() -> Path:

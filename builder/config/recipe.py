@@ -1,6 +1,5 @@
 """The recipe: every setting of a build that a file can hold."""
 
-import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,6 +10,7 @@ from builder.config.schema import Model, read_toml, validate
 from builder.errors import UsageError, did_you_mean
 from builder.host.remote_cache import SCHEMES, tools_for
 from builder.host.secrets import without_credentials
+from builder.host.typed_paths import expanded, typed_path, unquoted
 from builder.resources import shipped_folder
 
 
@@ -149,6 +149,7 @@ _PATHS_OR_URLS = (
     "published",
 )
 _INDEXES = ("index_url", "pypi_url")
+_LOCATIONS = (*_ALWAYS_PATHS, *_PATHS_OR_URLS, *_INDEXES, "python")
 
 
 def is_url(location: str) -> bool:
@@ -162,15 +163,15 @@ def anchor_paths(settings: dict[str, Any], base: Path) -> dict[str, Any]:
     def anchored(key: str, value: object) -> object:
         if isinstance(value, list | tuple):
             return [anchored(key, item) for item in value]
-        if not isinstance(value, str) or not value or value.startswith("-") or is_url(value):
+        if key not in _LOCATIONS or not isinstance(value, str):
             return value
-        path = Path(os.path.normpath(base / Path(value).expanduser()))
-        if key in _INDEXES and path.is_dir():
-            return path.as_uri()
-        is_path = key in _ALWAYS_PATHS + _PATHS_OR_URLS or (
-            key == "python" and re.search(r"[/\\]|^\.", value)
-        )
-        return str(path) if is_path else value
+        if not (text := unquoted(value)) or text.startswith("-") or is_url(text):
+            return text
+        path = typed_path(value, base)
+        if key in _INDEXES:
+            return path.as_uri() if path.is_dir() else text
+        is_program_name = key == "python" and not re.search(r"[/\\]|^\.", expanded(value))
+        return expanded(value) if is_program_name else str(path)
 
     return {key: anchored(key, value) for key, value in settings.items()}
 
@@ -180,7 +181,8 @@ def shipped_recipes() -> dict[str, Path]:
 
 
 def find_recipe(wanted: str) -> Path:
-    for path in (Path(wanted).expanduser(), Path(wanted + ".toml")):
+    wanted = expanded(wanted)
+    for path in (Path(wanted), Path(wanted + ".toml")):
         if path.is_file():
             return path.absolute()
     if shipped := shipped_recipes().get(wanted.lower().removesuffix(".toml")):

@@ -1,5 +1,6 @@
 """Where words go: with --json, stdout holds one object and everything else goes to stderr."""
 
+import errno
 import io
 import json
 import os
@@ -7,7 +8,7 @@ import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TextIO
+from typing import Any, TextIO
 
 from builder.errors import RocmBuildError
 
@@ -53,6 +54,27 @@ def survive_any_code_page() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
+
+class _Pipe(io.FileIO):
+    """Drops what nobody is left to read."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second is Windows' word for it
+                raise
+            return len(data)
+
+
+def survive_closed_pipes() -> None:
+    """A build must outlive the `head` or the pager that was reading its output."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is not None and stream is getattr(sys, f"__{name}__") and not stream.isatty():
+            pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+            setattr(sys, name, io.TextIOWrapper(pipe, stream.encoding, stream.errors, line_buffering=True))
 
 
 def duration(seconds: float) -> str:
