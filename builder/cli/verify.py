@@ -47,9 +47,7 @@ def verify(
     from builder.wheels.bundle import Bundle
 
     executable = (interpreter := find_interpreter(python)).executable
-    output.say(
-        f"Testing the torch of {bundle or executable}. Each check starts it afresh, so this takes a while."
-    )
+    output.say(f"Testing the torch of {bundle or executable}.")
     request = runner.Request(executable, base_changes(), require_gpu=require_gpu)
     seconds = timeout or runner.DEFAULT_TIMEOUT
     if bundle:

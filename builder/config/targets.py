@@ -19,6 +19,7 @@ class Target(Model):
     windows: bool = True
     native_bf16: bool = False
     flash_attention: str | None = None
+    experimental_attention: bool = False
     excluded_from: tuple[str, ...] = ()
 
 

@@ -18,7 +18,9 @@ class Check:
 
     @property
     def line(self) -> str:
-        return f"{self.status} {self.id}: {self.detail}{'. ' + self.fix if self.fix else ''}"
+        start = f"{self.status} {self.id}: {self.detail}"
+        stop = "" if self.detail.endswith((".", "?", "!")) else "."
+        return f"{start}{stop} {self.fix}" if self.fix else start
 
 
 def failures(checks: Iterable[Check]) -> list[Check]:

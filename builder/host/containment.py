@@ -22,6 +22,7 @@ class Launch:
     env: Mapping[str, str]
     background: bool
     """Long work: it runs at low priority, with its two streams as one."""
+    one_stream: bool = False
 
     def start(self, **options: Any) -> "subprocess.Popen[bytes]":
         options.setdefault("env", self.env)
@@ -30,7 +31,7 @@ class Launch:
             cwd=self.cwd,
             stdin=subprocess.DEVNULL if self.background else subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT if self.background else subprocess.PIPE,
+            stderr=subprocess.STDOUT if self.background or self.one_stream else subprocess.PIPE,
             **options,
         )
 

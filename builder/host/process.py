@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
@@ -118,6 +118,17 @@ class Command:
         with contained(self._launch(background=True)) as child:
             threading.Thread(target=drain, args=(child.stdout,), daemon=True).start()
             yield child
+
+    @contextlib.contextmanager
+    def interactive(self) -> Iterator["subprocess.Popen[bytes]"]:
+        """A child that takes input for as long as the block lasts. Its two output streams are one."""
+        with contained(replace(self._launch(background=False), one_stream=True)) as child:
+            try:
+                yield child
+            finally:
+                assert child.stdin is not None
+                with contextlib.suppress(OSError):
+                    child.stdin.close()
 
     def stream(self, on_output: Callable[[bytes], None], check: Callable[[], None]) -> int:
         """For long work, at low priority. `check` is called often, and stops the child by raising."""

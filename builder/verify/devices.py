@@ -8,9 +8,11 @@ from builder.config.detection import target_of
 from builder.config.targets import known_targets
 from builder.diagnose.check import Finding
 from builder.host.gpus import Device
+from builder.host.process import WINDOWS
 
 NO_GPU = "torch sees no GPU"
 _SELECTORS = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+_OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 _GENERIC = {
     "gfx9-generic": "gfx90[02469c]",
     "gfx9-4-generic": "gfx9(42|50)",
@@ -28,6 +30,10 @@ def _covers(compiled: Sequence[str], target: str) -> bool:
 
 def _is_integrated(target: str) -> bool:
     return target in known_targets() and known_targets()[target].integrated
+
+
+def _fitted(machine: Sequence[Device]) -> set[str]:
+    return {target.name for device in machine if (target := target_of(device))}
 
 
 @dataclass(frozen=True)
@@ -81,37 +87,57 @@ class Inventory:
         visible = next(filter(None, map(self.environment.get, _SELECTORS)), "").split(",")
         return (visible[gpu.index].strip() if gpu.index < len(visible) else "") or str(gpu.index)
 
+    def override(self, machine: Sequence[Device]) -> str:
+        """The settings that make torch see other targets than the machine has. Windows ignores them."""
+        settings = [f"{k}={v}" for k, v in sorted(self.environment.items()) if k.startswith(_OVERRIDE) and v]
+        is_changed = {gpu.target for gpu in self.gpus} - _fitted(machine)
+        # A value that the runtime cannot read hides every GPU.
+        is_unreadable = not self.gpus and not all(re.search(r"=\d+\.\d+\.\d+$", s) for s in settings)
+        return " and ".join(settings) if not WINDOWS and (is_changed or is_unreadable) else ""
+
+    def way_to_use(self, gpus: Sequence[Gpu], machine: Sequence[Device]) -> str:
+        """For GPUs that torch has no code for."""
+        if override := self.override(machine):
+            real = ", ".join(sorted(_fitted(machine))) or "another GPU"
+            return f"{override} makes {real} look like {gpus[0].target}. Unset it."
+        return f"To use it, build with --target {','.join(dict.fromkeys(gpu.target for gpu in gpus))}."
+
     def listing(self, machine: Sequence[Device]) -> Finding:
         listed = "; ".join(f"{gpu}, {gpu.memory / 2**30:.1f} GiB" for gpu in self.gpus)
-        fitted = {target.name for device in machine if (target := target_of(device))}
         usable = {gpu.target for gpu in self.usable}
-        lost = sorted(name for name in fitted - usable if _covers(self.wanted, name))
+        lost = sorted(name for name in _fitted(machine) - usable if _covers(self.wanted, name))
         if not lost:
             return ("pass", listed, "") if listed else ("not-run", NO_GPU, "")
+        detail = f"this machine has {', '.join(lost)}, which torch cannot use; it lists {listed or 'no GPU'}"
+        if override := self.override(machine):
+            fix = f"{override} changes the target that torch sees. Unset it."
+            return "warn" if usable else "fail", detail, fix
         hiding = [name for name in (*_SELECTORS, "ROCR_VISIBLE_DEVICES") if name in self.environment]
         # Beside a GPU that works, one that is hidden on purpose or merely integrated is no fault.
         harmless = usable and (hiding or all(map(_is_integrated, lost)))
         return (
             "warn" if harmless else "fail",
-            f"this machine has {', '.join(lost)}, which torch cannot use; it lists {listed or 'no GPU'}",
+            detail,
             f"Check {' and '.join(hiding)}, which can hide a GPU."
             if hiding
             else "Update AMD's driver. On Linux, check that you can open /dev/kfd (the render group).",
         )
 
-    def targets(self) -> Finding:
+    def targets(self, machine: Sequence[Device] = ()) -> Finding:
         amd = [gpu for gpu in self.gpus if gpu.is_amd]
         if not amd or not self.wanted:
             return "not-run", "torch does not list its targets" if amd else "torch sees no AMD GPU", ""
         without = [gpu for gpu in amd if not self.has_code(gpu)]
         if not without:
-            return "pass", f"torch has code for {', '.join(dict.fromkeys(gpu.target for gpu in amd))}", ""
+            detail = f"torch has code for {', '.join(dict.fromkeys(gpu.target for gpu in amd))}"
+            override = self.override(machine)
+            return "pass", f"{detail}, the target that {override} sets" if override else detail, ""
         # Building for another machine's GPU is no fault; lacking a target that was asked for is.
         broken = any(gpu.target in self.built for gpu in without) or not (self.built or self.usable)
         return (
             "fail" if broken else "warn",
             f"no code for {'; '.join(map(str, without))}; torch has {', '.join(self.compiled or self.built)}",
-            f"To use it, build with --target {','.join(dict.fromkeys(gpu.target for gpu in without))}.",
+            self.way_to_use(without, machine),
         )
 
     def order(self) -> Finding:

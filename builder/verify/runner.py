@@ -1,31 +1,46 @@
 """The checks of an installed torch, in order."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from builder.config.targets import known_targets
 from builder.diagnose.check import Check, Finding
 from builder.host import gpus
 from builder.host.process import Changes, changed_environment
+from builder.verify import advice
+from builder.verify.advice import EXPERIMENTAL_ATTENTION
 from builder.verify.child import Child, ProbeError
 from builder.verify.devices import Gpu, Inventory
 from builder.verify.probes.arithmetic import OPERATIONS
+from builder.verify.sharing import SharedChild
 
 DEFAULT_TIMEOUT = 300.0
-"""Seconds for each child; a first convolution compiles its kernels."""
+"""Seconds for each check; a first convolution compiles its kernels."""
 
 _COMPANIONS = ("torchvision", "torchaudio")
 _LISTING_IDS = ("devices", "device-targets", "device-order", "native-bf16")
-_ON_CPU_IDS = ("distributed", *(f"cpu-{name}" for name in OPERATIONS), *_COMPANIONS)
-_ON_GPU_IDS = (*(f"gpu-{name}" for name in OPERATIONS), "gpu-torchvision", "gpu-timing")
-CHECK_IDS: tuple[str, ...] = ("imports", "hip-build", *_LISTING_IDS, *_ON_CPU_IDS, *_ON_GPU_IDS, "gpu-tested")
-DEVICE_CHECK_IDS: tuple[str, ...] = (*_LISTING_IDS, *_ON_GPU_IDS, "gpu-tested")
+_CPU_PROBES = {
+    "distributed": ("features", "distributed"),
+    **{f"cpu-{name}": ("arithmetic", "against_known_values", name) for name in OPERATIONS},
+    "cpu-training": ("training", "against_the_slope"),
+    "torchvision": ("features", "torchvision", "cpu"),
+    "torchaudio": ("features", "torchaudio"),
+}
+_GPU_PROBES = {
+    **{f"gpu-{name}": ("arithmetic", "against_cpu", name) for name in OPERATIONS},
+    "gpu-training": ("training", "against_cpu"),
+    "gpu-torchvision": ("features", "torchvision"),
+    "gpu-timing": ("arithmetic", "timing"),
+    "gpu-fused-attention": ("fused_attention", "against_cpu"),
+}
+CHECK_IDS: tuple[str, ...] = ("imports", "hip-build", *_LISTING_IDS, *_CPU_PROBES, *_GPU_PROBES, "gpu-tested")
+DEVICE_CHECK_IDS: tuple[str, ...] = (*_LISTING_IDS, *_GPU_PROBES, "gpu-tested")
 
 _LEFT_OUT: Finding = ("not-run", "left out by the recipe", "")
-_NO_DISTRIBUTED = "Programs that need it will fail. Build with distributed on; on Windows that needs libuv."
-_REINSTALL = "Install torch, its companions and the ROCm packages from one build."
-_DRIVER = "Update AMD's driver and try again; if it still fails, do not use this torch on this GPU."
 
 
 @dataclass(frozen=True)
@@ -50,12 +65,17 @@ class Verification:
 
 
 def ran_on_gpu(checks: Collection[Check]) -> bool:
-    return any(check.id in _ON_GPU_IDS and check.status == "pass" for check in checks)
+    return any(check.id in _GPU_PROBES and check.status == "pass" for check in checks)
+
+
+def _with(child: Child, variable: str, value: str) -> Child:
+    return replace(child, changes={**child.changes, variable: value})
 
 
 class _Examination:
-    def __init__(self, request: Request, timeout: float) -> None:
+    def __init__(self, request: Request, timeout: float, shared: SharedChild) -> None:
         self.request = request
+        self.shared = shared
         self.child = Child(request.python, request.changes, timeout)
         self.required = [f"torch{name}" for name in request.companions or ()]
         self.absent = set() if request.companions is None else set(_COMPANIONS) - set(self.required)
@@ -67,6 +87,10 @@ class _Examination:
     @property
     def tested_on_gpu(self) -> bool:
         return ran_on_gpu(self.checks)
+
+    @functools.cached_property
+    def machine(self) -> list[gpus.Device]:
+        return gpus.find_devices()
 
     def finding(self, name: str) -> Finding:
         request = self.request
@@ -92,36 +116,36 @@ class _Examination:
         except ProbeError as error:
             status, detail, fix = "fail", str(error), ""
         if status == "fail" and not fix:
-            fix = _DRIVER if name in DEVICE_CHECK_IDS else _REINSTALL
+            fix = advice.fix_for(name, name in DEVICE_CHECK_IDS, changed_environment(request.changes))
         return status, detail, fix
+
+    def _ask(self, *probe: Any) -> Any:
+        return self.shared.ask(self.child, *probe)
 
     def _imports(self) -> Finding:
         optional = _COMPANIONS if self.request.companions is None else ()
         try:
-            versions = self.child.ask("facts", "versions", self.required, optional)
+            versions = self._ask("facts", "versions", self.required, optional)
         except ProbeError:
             # If only a companion is broken, the other checks still have something to say.
             self.torch_imports = False
             if self.required or optional:
-                self.child.ask("facts", "versions", [], [])
+                self._ask("facts", "versions", [], [])
                 self.torch_imports = True
             raise
         self.absent = set(_COMPANIONS) - set(versions)
         return "pass", ", ".join(f"{name} {version}".strip() for name, version in versions.items()), ""
 
     def _hip_build(self) -> Finding:
-        build = self.child.ask("facts", "build")
+        build = self._ask("facts", "build")
         if build["hip"]:
             return "pass", f"HIP {build['hip']}, for {', '.join(build['targets']) or 'unlisted targets'}", ""
         kind = f"CUDA {build['cuda']}" if build["cuda"] else "CPU"
         return "fail", f"torch {build['version']} is a {kind} build", "Install a ROCm build in its place."
 
     def _on_cpu(self, name: str) -> Finding:
-        if name.startswith("cpu-"):
-            status, detail = self.child.ask("arithmetic", "against_known_values", name.removeprefix("cpu-"))
-        else:
-            status, detail = self.child.ask("features", name, *(["cpu"] if name == "torchvision" else []))
-        return status, detail, _NO_DISTRIBUTED if (name, status) == ("distributed", "warn") else ""
+        status, detail = self._ask(*_CPU_PROBES[name])
+        return status, detail, advice.NO_DISTRIBUTED if (name, status) == ("distributed", "warn") else ""
 
     def _with_devices(self, name: str) -> Finding:
         if self.listing_failed:
@@ -129,26 +153,54 @@ class _Examination:
         inventory = self.inventory = self.inventory or self._list_devices()
         if name in _LISTING_IDS:
             judges: dict[str, Callable[[], Finding]] = {
-                "devices": lambda: inventory.listing(gpus.find_devices()),
-                "device-targets": inventory.targets,
+                "devices": lambda: inventory.listing(self.machine),
+                "device-targets": lambda: inventory.targets(self.machine),
                 "device-order": inventory.order,
                 "native-bf16": inventory.native_bf16,
             }
             return judges[name]()
         if (gpu := inventory.chosen) is None:
             return "not-run", inventory.why_none, ""
+        reference = name.replace("gpu-", "cpu-")
+        if any(check.id == reference and check.status == "fail" for check in self.checks):
+            return "not-run", f"it is compared with {reference}, which failed", ""
         child = self.child
         if gpu.index:
             # As the advice says to: the runtime can fail on a device that it merely sees.
-            child = replace(child, changes={**child.changes, "HIP_VISIBLE_DEVICES": inventory.selector(gpu)})
-        probe = {"gpu-timing": ("arithmetic", "timing"), "gpu-torchvision": ("features", "torchvision")}
-        words = probe.get(name) or ("arithmetic", "against_cpu", name.removeprefix("gpu-"))
-        status, detail = child.ask(*words, "cuda:0")
+            child = _with(child, "HIP_VISIBLE_DEVICES", inventory.selector(gpu))
+        status, detail = self._on_gpu(child, name)
+        if (name, status) == ("gpu-fused-attention", "not-run") and gpu.is_amd:
+            return self._refused_attention(child, gpu, detail)
         return status, detail, ""
+
+    def _on_gpu(self, child: Child, name: str) -> Any:
+        return self.shared.ask(child, *_GPU_PROBES[name], "cuda:0")
+
+    def _refused_attention(self, child: Child, gpu: Gpu, refusal: str) -> Finding:
+        """Which GPUs are experimental changes with each aotriton, so torch is simply asked again."""
+        setting = changed_environment(child.changes).get(EXPERIMENTAL_ATTENTION)
+        if setting == "0":
+            return "not-run", f"{refusal} while {EXPERIMENTAL_ATTENTION} is 0", ""
+        if setting != "1":
+            status, detail = self._on_gpu(_with(child, EXPERIMENTAL_ATTENTION, "1"), "gpu-fused-attention")
+            if status == "fail":
+                return status, f"with {EXPERIMENTAL_ATTENTION}=1, {detail}", ""
+            if status == "pass":
+                detail = (
+                    f"on {gpu.target}, torch uses fused attention only when it is told to; then it {detail}"
+                )
+                return "warn", detail, f"Set {EXPERIMENTAL_ATTENTION}=1 before you start a program."
+        if (target := known_targets().get(gpu.target)) and target.flash_attention:
+            return (
+                "warn",
+                refusal,
+                "Attention is slower and needs more memory than in a build with flash attention.",
+            )
+        return "not-run", refusal, ""
 
     def _list_devices(self) -> Inventory:
         try:
-            found = self.child.ask("facts", "devices")
+            found = self._ask("facts", "devices")
         except ProbeError:
             self.listing_failed = True
             raise
@@ -173,11 +225,12 @@ def verify(
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Verification:
     """One check for each of CHECK_IDS. `on_check` hears of each in turn, and stops the rest by raising."""
-    examination = _Examination(request, timeout)
-    for name in CHECK_IDS:
-        check = Check(name, *examination.finding(name))
-        examination.checks.append(check)
-        on_check(check)
+    with contextlib.closing(SharedChild()) as shared:
+        examination = _Examination(request, timeout, shared)
+        for name in CHECK_IDS:
+            check = Check(name, *examination.finding(name))
+            examination.checks.append(check)
+            on_check(check)
     usable = examination.inventory.usable if examination.inventory else []
     present = tuple(dict.fromkeys(gpu.target for gpu in usable))
     return Verification(examination.checks, present, examination.tested_on_gpu)

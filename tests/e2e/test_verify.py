@@ -14,9 +14,10 @@ from tests import real_packages
 from tests.synthetic_bundles import write_test_bundle
 from tests.synthetic_wheels import write_wheel
 
-OPERATIONS = ("matmul", "convolution", "backward", "attention", "vdot")
+OPERATIONS = ("matmul", "convolution", "backward", "attention", "vdot", "batch-norm", "linear")
 CPU_IDS = [f"cpu-{name}" for name in OPERATIONS]
-GPU_IDS = [*(f"gpu-{name}" for name in OPERATIONS), "gpu-timing"]
+GPU_IDS = [f"gpu-{name}" for name in (*OPERATIONS, "training", "timing", "fused-attention")]
+EXPERIMENTAL = "TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL"
 
 # Each operator is 10% out while wrong() is true. The backward pass keeps a right forward result.
 SPOIL = """
@@ -24,11 +25,13 @@ import torch
 
 def spoil(owner, name):
     real = getattr(owner, name)
-    setattr(owner, name, lambda *arguments: real(*arguments) * (1.1 if wrong() else 1))
+    setattr(owner, name, lambda *arguments, **more: real(*arguments, **more) * (1.1 if wrong() else 1))
 
 spoil(torch, "matmul")
 spoil(torch, "vdot")
 spoil(torch.nn.functional, "conv2d")
+spoil(torch.nn.functional, "batch_norm")
+spoil(torch.nn.functional, "linear")
 spoil(torch.nn.functional, "scaled_dot_product_attention")
 real_backward = torch.Tensor.backward
 torch.Tensor.backward = lambda self: real_backward(self * (1.1 if wrong() else 1))
@@ -55,6 +58,29 @@ torch.cuda.get_device_properties = lambda index: types.SimpleNamespace(
     name="Radeon", gcnArchName=["gfx1036", "gfx1100:xnack-"][index], total_memory=(2 + 22 * index) << 30
 )
 """
+# As torch does on a GPU that aotriton calls experimental. The refusal that follows is the real one.
+EXPERIMENTAL_GPU = f"""
+real_attention = torch.nn.functional.scaled_dot_product_attention
+
+def attention(*arguments):
+    if os.environ.get("{EXPERIMENTAL}") != "1" or not has_kernels:
+        torch.backends.cuda.enable_flash_sdp(False)
+    return real_attention(*arguments)
+
+torch.nn.functional.scaled_dot_product_attention = attention
+has_kernels = True
+"""
+# Some GPUs multiply float32 with 10 bits.
+ROUNDING = """
+def round_inputs(name):
+    real = getattr(torch.nn.functional, name)
+    def rounded(*arguments, **more):
+        return real(*(a.half().to(a.dtype) if moved else a for a in arguments), **more)
+    setattr(torch.nn.functional, name, rounded)
+
+round_inputs("conv2d")
+round_inputs("linear")
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -62,6 +88,7 @@ def real_torch_and_no_gpu(monkeypatch):
     real_packages.require()
     monkeypatch.setattr("builder.host.gpus.find_devices", list)
     monkeypatch.delenv("HIP_VISIBLE_DEVICES", raising=False)
+    monkeypatch.delenv(EXPERIMENTAL, raising=False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
 
@@ -84,7 +111,7 @@ def test_a_torch_without_rocm_fails_that_check_alone(cli):
     answer = cli("verify", "--python", real_packages.CPU_TORCH_PYTHON, "--json")
     statuses = {check["id"]: check["status"] for check in answer.json["checks"]}
     assert statuses == {
-        **dict.fromkeys(["imports", "distributed", *CPU_IDS], "pass"),
+        **dict.fromkeys(["imports", "distributed", *CPU_IDS, "cpu-training"], "pass"),
         **dict.fromkeys(["torchvision", "torchaudio", *DEVICE_CHECK_IDS], "not-run"),
         "hip-build": "fail",
     }, answer.err
@@ -97,9 +124,39 @@ def test_each_cpu_check_fails_on_a_wrong_result(tmp_path):
         assert checks[name].status == "fail" and "known values by 0.1;" in checks[name].detail
 
 
+def test_training_fails_on_a_wrong_gradient_alone(tmp_path):
+    code = "import torch; real = torch.Tensor.backward; torch.Tensor.backward = lambda self: real(self * 1.1)"
+    _, checks = verify_altered(tmp_path, code, ["cpu-training"])
+    assert "differs from the measured slope" in checks["cpu-training"].detail
+
+
+def test_a_wrong_complex_product_blames_the_blas_and_not_the_wheels_or_the_gpu(tmp_path):
+    code = TWO_GPUS + "torch.vdot = lambda a, b: a.sum() if moved else a.sum() * 0"
+    _, checks = verify_altered(tmp_path, code, ["cpu-vdot", "gpu-vdot"])
+    assert "BLAS" in checks["cpu-vdot"].fix
+    assert checks["gpu-vdot"].status == "not-run"
+
+
+def test_fused_attention_that_torch_holds_back_is_tried_and_the_variable_is_named(tmp_path):
+    _, checks = verify_altered(
+        tmp_path, TWO_GPUS + EXPERIMENTAL_GPU, ["gpu-attention", "gpu-fused-attention"]
+    )
+    assert checks["gpu-attention"].status == "pass"
+    assert checks["gpu-fused-attention"].status == "warn"
+    assert "matches the CPU in flash attention" in checks["gpu-fused-attention"].detail
+    assert f"Set {EXPERIMENTAL}=1" in checks["gpu-fused-attention"].fix
+
+
+def test_a_torch_without_fused_kernels_does_not_pass_on_the_fallback(tmp_path, monkeypatch):
+    monkeypatch.setenv(EXPERIMENTAL, "1")
+    code = TWO_GPUS + EXPERIMENTAL_GPU + "has_kernels = False"
+    check = verify_altered(tmp_path, code, ["gpu-fused-attention"])[1]["gpu-fused-attention"]
+    assert (check.status, check.detail) == ("warn", "torch has no fused attention for this GPU")
+
+
 def test_the_gpu_checks_pass_on_the_card_behind_an_integrated_gpu(tmp_path):
     only = ["hip-build", "devices", "device-targets", "device-order", "native-bf16", *GPU_IDS]
-    result, checks = verify_altered(tmp_path, TWO_GPUS, only)
+    result, checks = verify_altered(tmp_path, TWO_GPUS + ROUNDING, only)
     assert checks.pop("device-order").fix == "Set HIP_VISIBLE_DEVICES=1."
     assert [check for check in checks.values() if check.status != "pass"] == []
     assert "(gfx1100), 24.0 GiB" in checks["devices"].detail

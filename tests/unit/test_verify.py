@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from builder.diagnose.check import Check
 from builder.host.gpus import Device
 from builder.verify.child import describe_exit
 from builder.verify.devices import Gpu, Inventory
@@ -134,3 +135,35 @@ def test_a_fitted_gpu_that_torch_cannot_use(found, fitted, status):
 )
 def test_native_bf16_goes_by_target(target, status):
     assert inventory(target).native_bf16()[0] == status
+
+
+linux_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows ignores HSA_OVERRIDE_GFX_VERSION")
+OVERRIDE = "HSA_OVERRIDE_GFX_VERSION=11.0.0"
+
+
+def overridden(*seen, compiled):
+    return inventory(*seen, compiled=[compiled], HSA_OVERRIDE_GFX_VERSION="11.0.0")
+
+
+@linux_only
+def test_an_override_is_named_where_it_hides_the_built_target():
+    found, machine = overridden("gfx1100", compiled="gfx1150"), [Device("Radeon", "gfx1150")]
+    assert found.targets(machine)[::2] == ("fail", f"{OVERRIDE} makes gfx1150 look like gfx1100. Unset it.")
+    assert OVERRIDE in found.listing(machine)[2]
+
+
+@linux_only
+def test_an_override_is_named_where_it_makes_another_target_fit():
+    status, detail, _ = overridden("gfx1100", compiled="gfx1100").targets([Device("Radeon", "gfx1103")])
+    assert status == "pass"
+    assert OVERRIDE in detail
+
+
+def test_an_override_that_changes_nothing_is_not_blamed():
+    fix = overridden("gfx1100", compiled="gfx1150").targets([Device("Radeon", "gfx1100")])[2]
+    assert fix == "To use it, build with --target gfx1100."
+
+
+@pytest.mark.parametrize("detail", ["It is odd", "It is odd."])
+def test_a_detail_and_its_fix_are_joined_by_one_full_stop(detail):
+    assert Check("rocm-init", "warn", detail, "Build it.").line == "warn rocm-init: It is odd. Build it."

@@ -9,8 +9,10 @@ from typing import Any, Literal
 from builder.config.targets import known_targets
 from builder.errors import NotReadyError, UsageError
 from builder.host.environment import base_changes, search_path
+from builder.host.gpus import find_devices
 from builder.host.process import Changes, Command, changed_environment, quote
 from builder.host.python import Interpreter
+from builder.verify.advice import EXPERIMENTAL_ATTENTION
 from builder.verify.child import Child, ProbeError
 from builder.verify.devices import Gpu, Inventory
 
@@ -40,7 +42,7 @@ def choose_gpu(inventory: Inventory, index: int | None) -> Gpu | None:
     if inventory.gpus and gpu not in inventory.usable:
         lacking = gpu or inventory.gpus[0]
         raise NotReadyError(
-            f"This torch has no code for {lacking}.", f"Build it with --target {lacking.target}."
+            f"This torch has no code for {lacking}.", inventory.way_to_use([lacking], find_devices())
         )
     return gpu
 
@@ -91,6 +93,9 @@ class Environment:
         inventory = Inventory(gpus, found["targets"], (), changed_environment(changes))
         if gpu := choose_gpu(inventory, gpu_index):
             changes.update(only(gpu, inventory))
+            if gpu.is_amd and not os.environ.get(EXPERIMENTAL_ATTENTION):
+                # Without it, many Radeons fall back to the slow attention. Others ignore it.
+                changes[EXPERIMENTAL_ATTENTION] = "1"
         # The WebUI's Start button looks for llamafactory-cli on PATH.
         changes["PATH"] = search_path([Path(facts["scripts"])], os.environ.get("PATH", ""))
         return cls(python, changes, gpu, facts["distributed"], facts["release"])

@@ -1,4 +1,4 @@
-"""Five operations, each written twice: with torch, and in plain Python."""
+"""Single operations, each written twice: with torch, and in plain Python."""
 
 import math
 import random
@@ -64,6 +64,26 @@ def _torch_attention(torch: Any, *matrices: Any) -> Any:
     return torch.nn.functional.scaled_dot_product_attention(*(matrix[None, None] for matrix in matrices))
 
 
+def _batch_norm(images: list[list[Matrix]], scales: list[float], shifts: list[float]) -> list[list[float]]:
+    channels = [_flat([image[channel] for image in images]) for channel in range(len(scales))]
+    means = list(map(statistics.fmean, channels))
+    spreads = [math.sqrt(statistics.pvariance(values) + 1e-5) for values in channels]
+    return [
+        [(value - means[c]) / spreads[c] * scales[c] + shifts[c] for value in _flat(plane)]
+        for image in images
+        for c, plane in enumerate(image)
+    ]
+
+
+def _torch_batch_norm(torch: Any, images: Any, scales: Any, shifts: Any) -> Any:
+    # MIOpen takes it only with a scale, a shift and more than two dimensions.
+    return torch.nn.functional.batch_norm(images, None, None, scales, shifts, training=True)
+
+
+def _linear(inputs: Matrix, weights: Matrix, bias: list[float]) -> Matrix:
+    return [[a + b for a, b in zip(row, bias, strict=True)] for row in _product(inputs, _transposed(weights))]
+
+
 def _vdot(left: Matrix, right: Matrix) -> complex:
     return sum((complex(*a).conjugate() * complex(*b) for a, b in zip(left, right, strict=True)), 0j)
 
@@ -88,6 +108,14 @@ OPERATIONS = {
     "backward": Operation([(16, 32), (32, 24)], _gradients, _backward),
     "attention": Operation([(32, 64)] * 3, _attention, _torch_attention, ("float32", "float16")),
     "vdot": Operation([(64, 2)] * 2, _vdot, lambda torch, a, b: torch.vdot(a, b), ("complex64",)),
+    "batch-norm": Operation([(4, 8, 8, 8), (8,), (8,)], _batch_norm, _torch_batch_norm),
+    # With a bias, torch turns from rocBLAS to hipBLASLt.
+    "linear": Operation(
+        [(48, 64), (40, 64), (40,)],
+        _linear,
+        lambda torch, *operands: torch.nn.functional.linear(*operands),
+        ("float32", "float16"),
+    ),
 }
 
 
@@ -112,7 +140,7 @@ def relative_error(got: Any, expected: Any) -> float:
     return float(max(errors) / (max(map(abs, expected)) or 1))
 
 
-def _judge(results: dict[str, tuple[float, float]], reference: str) -> tuple[str, str]:
+def judge(results: dict[str, tuple[float, float]], reference: str) -> tuple[str, str]:
     for kind, (error, allowed) in results.items():
         if error > allowed:
             return (
@@ -127,7 +155,7 @@ def against_known_values(torch: Any, name: str) -> tuple[str, str]:
     operation = OPERATIONS[name]
     kind = operation.types[0]
     error = relative_error(_compute(torch, operation, "cpu", kind), operation.plain(*_inputs(operation)))
-    return _judge({kind: (error, CPU_TOLERANCE)}, "the known values")
+    return judge({kind: (error, CPU_TOLERANCE)}, "the known values")
 
 
 def against_cpu(torch: Any, name: str, device: str) -> tuple[str, str]:
@@ -137,7 +165,7 @@ def against_cpu(torch: Any, name: str, device: str) -> tuple[str, str]:
         kind: (relative_error(_compute(torch, operation, device, kind), expected), GPU_TOLERANCE[kind])
         for kind in operation.types
     }
-    return _judge(results, "the CPU")
+    return judge(results, "the CPU")
 
 
 def timing(torch: Any, device: str) -> tuple[str, str]:
@@ -157,7 +185,7 @@ def timing(torch: Any, device: str) -> tuple[str, str]:
         return (time.perf_counter() - start) / repeats, scores
 
     error = relative_error(run(1)[1][:, ::64].tolist(), expected)
-    status, detail = _judge({"bfloat16": (error, GPU_TOLERANCE["bfloat16"])}, "the CPU")
+    status, detail = judge({"bfloat16": (error, GPU_TOLERANCE["bfloat16"])}, "the CPU")
     if status == "fail":
         return status, detail
     # The first call loaded the kernel. Batches of about 0.1 s let the clocks rise and hide the cost of waiting.
