@@ -7,7 +7,7 @@ from pathlib import Path
 from builder.host.environment import base_changes, git_changes
 from builder.host.git import Repository
 from builder.rehearsal.templates import Files, read_template
-from builder.therock.revisions import known_revisions
+from builder.therock.revisions import Revision, known_revisions
 
 # By torch ref: its version, vision's, audio's, and the templates that give it its shape.
 _RELEASES = {
@@ -19,9 +19,10 @@ _RELEASES = {
     "nightly": ("2.16.0a0", "0.31.0a0", "2.11.0a0", ["torch-scikit-build", "torch-hip-language"]),
 }
 _KINETO = "third_party/kineto"
+_PRELOADS = ["amdhip64", "hipblas"]
 
 
-def _make_origin(
+def _commit_each(
     folder: Path, refs: Mapping[str, Files], submodule_commit: str | None = None
 ) -> dict[str, str]:
     """One commit per ref, with fixed dates so that the ids are the same everywhere."""
@@ -33,13 +34,23 @@ def _make_origin(
             stream += f"M 100644 inline {path}\ndata {len(data)}\n".encode() + data + b"\n"
         if submodule_commit:
             stream += f"M 160000 {submodule_commit} {_KINETO}\n".encode()
-    folder.mkdir(parents=True)
-    origin = Repository(folder, {**base_changes(), **git_changes()})
-    origin.git(
-        "init", "--quiet", "--bare", "--template=", "--initial-branch", next(iter(refs)).split("/", 2)[2]
-    )
+    origin = _repository(folder)
     origin.command("--git-dir=.", "fast-import", "--quiet").output(stdin=bytes(stream))
     return dict(zip(refs, origin.git("--git-dir=.", "rev-parse", *refs).split(), strict=True))
+
+
+def _repository(folder: Path) -> Repository:
+    return Repository(folder, {**base_changes(), **git_changes()})
+
+
+def _make_origin(
+    folder: Path, refs: Mapping[str, Files], submodule_commit: str | None = None
+) -> dict[str, str]:
+    folder.mkdir(parents=True)
+    _repository(folder).git(
+        "init", "--quiet", "--bare", "--template=", "--initial-branch", next(iter(refs)).split("/", 2)[2]
+    )
+    return _commit_each(folder, refs, submodule_commit)
 
 
 def _companion(name: str, version: str) -> Files:
@@ -50,14 +61,33 @@ def _companion(name: str, version: str) -> Files:
     return {**content, "version.txt": f"{version}\n".encode()}
 
 
-def _therock(flags: Mapping[str, str]) -> Files:
-    content = {**read_template("therock"), "flags.json": json.dumps(flags, indent=1).encode()}
-    for script in {key.split()[0] for key in flags}:
-        content[script] = f'import stand_in\n\nstand_in.main("{script}")\n'.encode()
+def _therock(revision: Revision, linux_preloads: list[str]) -> Files:
+    content = {**read_template("therock"), "flags.json": json.dumps(revision.flags, indent=1).encode()}
+    for script in {key.split()[0] for key in revision.flags}:
+        facts: dict[str, object] = {"RELATED_SYSTEM": revision.related_system}
+        if script == "build_prod_wheels.py":
+            facts = {
+                "LINUX_LIBRARY_PRELOADS": linux_preloads,
+                "WINDOWS_LIBRARY_PRELOADS": _PRELOADS,
+                "RUNS_SETUP_PY": revision.runs_setup_py,
+            }
+        lines = "".join(f"{name} = {value!r}\n" for name, value in facts.items())
+        content[script] = f'import stand_in\n\n{lines}stand_in.main("{script}", globals())\n'.encode()
     return {
         ".gitignore": b"__pycache__/\n",
         **{f"external-builds/pytorch/{n}": content[n] for n in sorted(content)},
     }
+
+
+def _therock_tags() -> dict[str, Files]:
+    return {f"refs/tags/{r.name}": _therock(r, [*_PRELOADS, "rocm_smi64"]) for r in known_revisions()}
+
+
+def add_missing_revisions(folder: Path) -> None:
+    origin = folder / "therock.git"
+    present = _repository(origin).git("--git-dir=.", "for-each-ref", "--format=%(refname)").split()
+    if missing := {ref: content for ref, content in _therock_tags().items() if ref not in present}:
+        _commit_each(origin, missing)
 
 
 def make_origins(folder: Path) -> None:
@@ -65,8 +95,8 @@ def make_origins(folder: Path) -> None:
     _make_origin(
         folder / "libuv.git", dict.fromkeys(["refs/heads/main", "refs/tags/v1.47.0"], read_template("libuv"))
     )
-    therock = {f"refs/tags/{revision.name}": _therock(revision.flags) for revision in known_revisions()}
-    _make_origin(folder / "therock.git", {"refs/heads/main": [*therock.values()][-1], **therock})
+    main = _therock(known_revisions()[-1], _PRELOADS)
+    _make_origin(folder / "therock.git", {"refs/heads/main": main, **_therock_tags()})
     commits = {
         project: _make_origin(
             folder / f"{project}.git",
@@ -86,7 +116,8 @@ def make_origins(folder: Path) -> None:
         )
         if ref != "nightly":
             content["related_commits"] = "".join(
-                f"ubuntu|pytorch|torch{name}|{ref}|{ids[f'refs/heads/{ref}']}|../../rehearsal/origins/{name}.git\n"
+                f"{system}|pytorch|torch{name}|{ref}|{ids[f'refs/heads/{ref}']}|../../rehearsal/origins/{name}.git\n"
                 for name, ids in commits.items()
+                for system in ("ubuntu", "centos")
             ).encode()
     _make_origin(folder / "torch.git", torch, kineto)

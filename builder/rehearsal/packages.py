@@ -17,7 +17,7 @@ from packaging.utils import canonicalize_name
 from builder.config.targets import known_targets
 from builder.rehearsal.templates import Files, read_template
 
-_ROCM_VERSIONS = ("7.14.0", "10.2.0")
+ROCM_VERSIONS = ("7.14.0", "10.0.0", "10.2.0")
 _TOOLS = (
     "pip",
     "setuptools",
@@ -74,10 +74,11 @@ def serve_wheel(index: Path, project: str, version: str, content: Files) -> None
 
 
 def _serve_rocm_sdist(index: Path, version: str, extras: dict[str, str]) -> None:
+    parts = version.partition(".post")[0]
     release = {
         "version": version,
-        "install_requires": [f"rocm-sdk-core=={version}"],
-        "extras_require": {extra: [f"{name}=={version}"] for extra, name in extras.items()},
+        "install_requires": [f"rocm-sdk-core=={parts}"],
+        "extras_require": {extra: [f"{name}=={parts}"] for extra, name in extras.items()},
     }
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
@@ -88,20 +89,58 @@ def _serve_rocm_sdist(index: Path, version: str, extras: dict[str, str]) -> None
     _serve(index, "rocm", f"rocm-{version}.tar.gz", buffer.getvalue())
 
 
-def serve_rocm(index: Path, version: str, sdk_root: Files, family: str | None = None) -> None:
-    """A multi-arch index, or with `family` one in the older per-family layout."""
+def devel_archive(sdk_root: Files, top: str = "_rocm_sdk_devel") -> bytes:
+    """Like AMD's, it has links to files and to a folder, and more files after them."""
+    early = {"__init__.py": b"", "bin/blas-probe.txt": b"", "lib/cmake/parts/stand-in.txt": b""}
+    links = {"bin/core.txt": "../../_rocm_sdk_core/stand-in.txt", "lib/cmake/alias": "parts"}
+    entries: dict[str, bytes | str] = {**early, **links, "lib/rocm_sysdeps/stand-in.txt": b"", **sdk_root}
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, content in entries.items():
+            member = tarfile.TarInfo(f"{top}/{name}")
+            member.mode, member.mtime = 0o755, 1767225600
+            if isinstance(content, str):
+                member.type, member.linkname = tarfile.SYMTYPE, content
+                archive.addfile(member)
+            else:
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def serve_rocm(
+    index: Path, version: str, sdk_root: Files, family: str | None = None, core: Files | None = None
+) -> None:
+    """A multi-arch index, or with `family` one in the older per-family layout.
+
+    `core` is added to rocm-sdk-core. A post release is of `rocm` alone, as AMD's are.
+    """
     extras = {"libraries": f"rocm-sdk-libraries-{family}" if family else "rocm-sdk-libraries"}
     if family is None:
         extras |= {f"device-{target}": f"rocm-sdk-device-{target}" for target in known_targets()}
-    for project in ["rocm-sdk-core", *extras.values()]:
-        serve_wheel(index, project, version, {f"_{project.replace('-', '_')}/stand-in.txt": b"Not ROCm.\n"})
-    devel = dict.fromkeys(
-        ["bin/blas-probe.txt", "lib/cmake/stand-in.txt", "lib/rocm_sysdeps/stand-in.txt"], b""
-    )
-    serve_wheel(
-        index, "rocm-sdk-devel", version, {"rocm_sdk_devel/devel.zip": _zipped({**devel, **sdk_root})}
-    )
+    if ".post" not in version:
+        for project in ["rocm-sdk-core", *extras.values()]:
+            added = core if core and project == "rocm-sdk-core" else {}
+            content = {f"_{project.replace('-', '_')}/stand-in.txt": b"Not ROCm.\n", **added}
+            serve_wheel(index, project, version, content)
+        serve_wheel(index, "rocm-sdk-devel", version, {"rocm_sdk_devel/_devel.tar": devel_archive(sdk_root)})
     _serve_rocm_sdist(index, version, {**extras, "devel": "rocm-sdk-devel"})
+
+
+def served_template(indexes: Path) -> Files | None:
+    """The miniature's `rocm` package as it was when these indexes were made."""
+    try:
+        with tarfile.open(indexes / "rocm" / "rocm" / f"rocm-{ROCM_VERSIONS[0]}.tar.gz") as archive:
+            streams = {member.name.partition("/")[2]: archive.extractfile(member) for member in archive}
+            return {name: s.read() for name, s in streams.items() if s and name != "release.json"}
+    except (OSError, EOFError, tarfile.TarError):
+        return None
+
+
+def add_missing_releases(indexes: Path, sdk_root: Files) -> None:
+    for version in ROCM_VERSIONS:
+        if not (indexes / "rocm" / "rocm" / f"rocm-{version}.tar.gz").exists():
+            serve_rocm(indexes / "rocm", version, sdk_root)
 
 
 def _with_dependencies(names: Iterable[str]) -> set[str]:
@@ -143,9 +182,8 @@ def _serve_installed(index: Path, project: str) -> None:
 
 
 def make_indexes(folder: Path, sdk_root: Files) -> None:
-    for version in _ROCM_VERSIONS:
-        serve_rocm(folder / "rocm", version, sdk_root)
+    add_missing_releases(folder, sdk_root)
     for family in ("gfx1150", "gfx110X-all"):
-        serve_rocm(folder / "v2" / family, _ROCM_VERSIONS[0], sdk_root, family)
+        serve_rocm(folder / "v2" / family, ROCM_VERSIONS[0], sdk_root, family)
     for project in _with_dependencies(_TOOLS):
         _serve_installed(folder / "pypi", project)

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,15 @@ from builder.engine.fingerprint import digest
 from builder.engine.workspace import check_usable
 from builder.errors import NotReadyError, UsageError
 from builder.host import files
-from builder.host.documents import read_note, write_document
+from builder.host.documents import read_cache, write_document
 from builder.host.process import find_program
-from builder.rehearsal.origins import make_origins
-from builder.rehearsal.packages import make_indexes
+from builder.host.typed_paths import typed_path
+from builder.rehearsal.origins import add_missing_revisions, make_origins
+from builder.rehearsal.packages import ROCM_VERSIONS, add_missing_releases, make_indexes, served_template
 from builder.rehearsal.templates import MINIATURE, Files, read_folder, read_template
 from builder.stages.layout import existing_layouts
 from builder.stages.pipeline import Pipeline, stage_name
+from builder.therock.revisions import known_revisions
 
 _DEFAULT_TARGET = "gfx1150"
 _LARGEST_SDK_ROOT = 1 << 30
@@ -59,8 +61,9 @@ class Rehearsal:
     def __init__(self, given: Options, fail: str | None, sdk_root: str | None) -> None:
         self.workspace = Path(given.get("workspace") or rehearsal_workspace())
         self.inputs = self.workspace / "rehearsal"
+        self._made = self.inputs / "made.json"
         self._given = given
-        self._sdk_root = _read_sdk_root(Path(sdk_root)) if sdk_root else {}
+        self._sdk_root = _read_sdk_root(typed_path(sdk_root)) if sdk_root else {}
         self.failing_stage: str | None = None
         check_usable(self.workspace)
         if existing_layouts(self.workspace) and not self.inputs.exists():
@@ -118,31 +121,39 @@ class Rehearsal:
         with tempfile.TemporaryDirectory() as scratch:
             yield self._options(Path(scratch, "recipe.toml"))
 
+    def _indexes_id(self, template: Files | None) -> str:
+        return digest([template, {name: digest(data) for name, data in self._sdk_root.items()}])
+
+    def _remake(self, name: str, make: Callable[[Path], None], identity: str) -> None:
+        write_document(self._made, {**self._what_was_made(), name: None})
+        files.remove(self.inputs / name)
+        make(self.inputs / name)
+        write_document(self._made, {**self._what_was_made(), name: identity})
+
+    def _what_was_made(self) -> dict[str, str | None]:
+        return read_cache(self._made, dict[str, str | None]) or {}
+
     def prepare(self) -> Options:
-        """Inputs are made once, so a commit pushed to an origin stays there."""
+        """Inputs are made once and then only added to, even by a newer rocm-build.
+
+        So a commit pushed to an origin stays there, and what was built stays up to date.
+        """
         if find_program("git") is None:
             raise NotReadyError(
                 "git was not found on PATH.", "Install it from https://git-scm.com, then open a new prompt."
             )
-        made = self.inputs / "made.json"
-        wanted = {
-            "origins": digest(read_template("")),
-            "indexes": digest(
-                [read_template("rocm"), {name: digest(data) for name, data in self._sdk_root.items()}]
-            ),
-        }
-        for name, make in (
-            ("origins", make_origins),
-            ("indexes", lambda to: make_indexes(to, self._sdk_root)),
-        ):
-            if read_note(made).get(name) != wanted[name] or not (self.inputs / name).exists():
-                write_document(made, {**read_note(made), name: None})
-                files.remove(self.inputs / name)
-                # The stand-in SDK keeps its version, so copies of the earlier one must go.
-                for stale in [*self.workspace.glob("*/venv"), self.workspace / "downloads"] * (
-                    name == "indexes"
-                ):
-                    files.remove(stale)
-                make(self.inputs / name)
-                write_document(made, {**read_note(made), name: wanted[name]})
+        made, origins, indexes = self._what_was_made(), self.inputs / "origins", self.inputs / "indexes"
+        if not (made.get("origins") and origins.exists()):
+            self._remake("origins", make_origins, "made")
+        if made.get("indexes") != self._indexes_id(served_template(indexes)):
+            # Another --sdk-root. The stand-in SDK keeps its version, so copies of the earlier one must go.
+            for stale in [*self.workspace.glob("*/venv"), self.workspace / "downloads"]:
+                files.remove(stale)
+            identity = self._indexes_id(read_template("rocm"))
+            self._remake("indexes", lambda to: make_indexes(to, self._sdk_root), identity)
+        releases = " ".join([*ROCM_VERSIONS, *(revision.name for revision in known_revisions())])
+        if made.get("releases") != releases:
+            add_missing_revisions(origins)
+            add_missing_releases(indexes, self._sdk_root)
+            write_document(self._made, {**self._what_was_made(), "releases": releases})
         return self._options(self.inputs / "recipe.toml")

@@ -6,7 +6,7 @@ from builder.host import text
 
 
 def related_commit(torch_source: Path, project: str) -> tuple[str, str] | None:
-    """Origin and commit, from the row that TheRock reads on every system: the first for ubuntu."""
+    """Origin and commit, from the first row for ubuntu. The centos rows, which older scripts read, agree."""
     path = torch_source / "related_commits"
     for line in text.decode(path.read_bytes()).splitlines() if path.is_file() else ():
         match [field.strip() for field in line.split("|")]:

@@ -19,6 +19,11 @@ class Revision:
         """Later revisions use `python -m build`, which also drives scikit-build-core."""
         return self.date < "2026-07-28"
 
+    @property
+    def related_system(self) -> str:
+        """Whose rows of related_commits its scripts read, on every system."""
+        return "centos" if self.date < "2026-05-12" else "ubuntu"
+
 
 @functools.cache
 def known_revisions() -> tuple[Revision, ...]:

@@ -93,7 +93,7 @@ def test_the_licence_scan_fails_without_its_fixup_and_passes_with_it(workspace, 
 
 def test_missing_refs_and_versions_are_named(workspace):
     assert "Did you mean release/2." in workspace.rehearse("--torch", "release/2.19", expect=2).said
-    assert "7.14.0, 10.2.0" in workspace.rehearse("--rocm-version", "6.1", expect=2).said
+    assert "7.14.0, 10.0.0, 10.2.0" in workspace.rehearse("--rocm-version", "6.1", expect=2).said
     assert "does not exist" in workspace.rehearse("--therock", workspace.root / "nowhere", expect=2).said
 
 

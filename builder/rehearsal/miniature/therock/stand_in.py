@@ -14,6 +14,8 @@ FLAGS: dict[str, str] = json.loads(Path(__file__).with_name("flags.json").read_t
 PLAIN_SWITCHES = ("--use-ccache", "--use-sccache", "--sccache-no-wrap")
 ELSEWHERE = tempfile.gettempdir()
 WINDOWS = sys.platform == "win32"
+FACTS: dict = {}
+"""The constants of the calling script, in which revisions differ."""
 
 
 def parse(script: str) -> argparse.Namespace:
@@ -44,7 +46,7 @@ def ask(*argv: str | Path, cwd: str | Path | None = None) -> str:
 
 def related_commit(torch: Path, project: str) -> str | None:
     rows = [line.split("|") for line in (torch / "related_commits").read_text().splitlines()]
-    return next((row[4] for row in rows if row[0] == "ubuntu" and row[2:3] == [project]), None)
+    return next((row[4] for row in rows if row[0] == FACTS["RELATED_SYSTEM"] and row[2:3] == [project]), None)
 
 
 def check_out(options: argparse.Namespace, project: str, folder: Path) -> None:
@@ -52,7 +54,9 @@ def check_out(options: argparse.Namespace, project: str, folder: Path) -> None:
     if getattr(options, "require_related_commit", None):
         if not Path(options.torch_dir, "related_commits").exists():
             sys.exit(f"{options.torch_dir} has no related_commits")
-        ref = ref or related_commit(Path(options.torch_dir), f"torch{project}")
+        if not (related := related_commit(Path(options.torch_dir), f"torch{project}")):
+            sys.exit(f"Could not find torch{project} in '{options.torch_dir}/related_commits'")
+        ref = ref or related
     depth = ["--depth", options.depth] if options.depth else []
     if (folder / ".git").exists():
         run("git", "remote", "set-url", "origin", options.gitrepo_origin, cwd=folder)
@@ -90,7 +94,8 @@ def keep_wheel(source: Path, output: Path) -> Path:
 def build_torch(options: argparse.Namespace, source: Path, version: str, variables: dict[str, str]) -> None:
     pip = (sys.executable, "-m", "pip")
     rocm = ask(sys.executable, "-m", "rocm_sdk", "version")
-    call = f"rocm_sdk.initialize_process(preload_shortnames=[], check_version={rocm!r})"
+    preloads = FACTS["WINDOWS_LIBRARY_PRELOADS" if WINDOWS else "LINUX_LIBRARY_PRELOADS"]
+    call = f"rocm_sdk.initialize_process(preload_shortnames={preloads}, check_version={rocm!r})"
     (source / "torch" / "_rocm_init.py").write_text(f"import rocm_sdk\ndef initialize():\n    {call}\n")
     flash = any(value for name, value in vars(options).items() if "flash_attention" in name)
     variables["USE_FLASH_ATTENTION"] = "ON" if flash else "OFF"
@@ -102,7 +107,7 @@ def build_torch(options: argparse.Namespace, source: Path, version: str, variabl
         run(*pip, "uninstall", "--yes", "ninja")
         if libuv := os.environ.get("LIBUV_ROOT"):
             shutil.copy(Path(libuv, "bin", "uv.dll"), source / "torch" / "lib")
-    if (source / "setup.py").exists() or "--release-type" not in FLAGS["build_prod_wheels.py build"]:
+    if (source / "setup.py").exists() or FACTS["RUNS_SETUP_PY"]:
         run(sys.executable, "setup.py", "bdist_wheel", cwd=source, **variables)
     else:
         ignored = [source / "torch" / "_rocm_init.py", *(source / "torch" / "lib").glob("*.dll")]
@@ -146,7 +151,8 @@ def build(options: argparse.Namespace) -> None:
             keep_wheel(source, Path(options.output_dir))
 
 
-def main(script: str) -> None:
+def main(script: str, facts: dict) -> None:
+    FACTS.update(facts)
     options = parse(script)
     try:
         if script.endswith("_repo.py"):
