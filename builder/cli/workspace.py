@@ -8,20 +8,18 @@ from builder.cli.options import DryRun, Json, Workspace
 from builder.errors import UsageError
 from builder.ui.output import output, size
 
+Torch = Annotated[
+    str | None, typer.Option("--torch", metavar="REF", help="The build of this ref. Default: the last build.")
+]
 
-def status(workspace: Workspace = None, as_json: Json = False) -> None:
+
+def status(workspace: Workspace = None, as_json: Json = False, torch: Torch = None) -> None:
     """Show each stage, and why it is stale."""
     from builder.config.options import workspace_of
     from builder.stages.pipeline import Pipeline
-    from builder.ui.plain import result_line
-    from builder.ui.summary import describe_plan, stage_documents
+    from builder.ui.summary import show_status
 
-    pipeline = Pipeline.last_in(workspace_of(workspace))
-    results = pipeline.preview()
-    describe_plan(pipeline)
-    output.say("\n".join(filter(None, [pipeline.build.state.warning, *map(result_line, results)])))
-    finished = all(result.status in ("cached", "skipped") for result in results[1:])
-    output.answer({"ok": True, "up_to_date": finished, "stages": stage_documents(results)})
+    show_status(Pipeline.last_in(workspace_of(workspace), torch))
 
 
 def patches(
@@ -31,6 +29,7 @@ def patches(
     revert: Annotated[bool, typer.Option("--revert", help="Take their edits back.")] = False,
     workspace: Workspace = None,
     as_json: Json = False,
+    torch: Torch = None,
 ) -> None:
     """List the fixups and their state, or revert them."""
     from builder.config.options import workspace_of
@@ -38,7 +37,7 @@ def patches(
     from builder.stages.fixup_states import report_fixups, revert_fixups
 
     fixups = [find_fixup(name) for name in names or known_fixups()]
-    reports = (revert_fixups if revert else report_fixups)(workspace_of(workspace), fixups)
+    reports = (revert_fixups if revert else report_fixups)(workspace_of(workspace), fixups, torch)
     fields = ("symptom", "cause", "applies", "action", "link")
     for fixup, report in zip(fixups, reports, strict=True):
         output.say(f"{report.id:<21} {report.state:<15} {report.detail}")
@@ -66,6 +65,9 @@ def clean(
     workspace: Workspace = None,
     dry_run: DryRun = False,
     as_json: Json = False,
+    torch: Annotated[
+        str | None, typer.Option("--torch", metavar="REF", help="Only what belongs to this ref alone.")
+    ] = None,
 ) -> None:
     """Free disk space in the workspace."""
     import contextlib
@@ -75,21 +77,24 @@ def clean(
     from builder.engine.workspace import is_workspace, occupy
     from builder.host import files
     from builder.stages import cleaning as torch_trees
+    from builder.stages.last_build import tree_of
 
     root = workspace_of(workspace)
     if not is_workspace(root):
         raise UsageError(
             f"{root} is not a rocm-build workspace. Nothing was deleted.", other_workspace_hint(root)
         )
+    scope = tree_of(root, torch) if torch is not None else root
     with contextlib.nullcontext() if dry_run else occupy(root):
         guards_edits = level == "all" and not discard_edits
-        if guards_edits and (edited := torch_trees.hand_edits(root) + llama_cpp.hand_edits(root)):
+        edited = torch_trees.hand_edits(root) + llama_cpp.hand_edits(root) if guards_edits else []
+        if edited := [path for path in edited if path.is_relative_to(scope)]:
             raise UsageError(
                 f"{len(edited)} file(s) were edited by hand, such as {edited[0]}. Nothing was deleted.",
                 "Copy what you want to keep, then add --discard-edits.",
             )
         paths = torch_trees.removable(root, level) + llama_cpp.removable(root, level)
-        sizes = {path: files.size_on_disk(path) for path in paths}
+        sizes = {path: files.size_on_disk(path) for path in paths if path.is_relative_to(scope)}
         for path, count in sizes.items():
             output.say(f"{size(count):>10}  {path}")
             if not dry_run:

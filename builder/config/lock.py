@@ -5,20 +5,24 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from builder.config.schema import Model, validate
+from builder.config.recipe import is_url
+from builder.config.schema import Model
 from builder.errors import DamagedFileError, UsageError
-from builder.host.documents import read_document, write_document
+from builder.host.documents import read_stored, write_document
 from builder.host.secrets import without_credentials
 
 ROCM = "rocm"
 RECIPE = "recipe"
 """Pinned by nightly builds only, so that a new recipe gives a higher version, as a new commit does."""
+LINKS = "find-links"
+"""Pinned only where the ROCm packages came from both an index and a list of links."""
+_HINT = "Restore it, or run with --update to resolve every ref again."
 
 
 class Pin(Model):
-    origin: str
+    origin: Annotated[str, AfterValidator(without_credentials)]
     ref: str
     """What was asked for: a git ref, or a version range."""
     resolved: Annotated[str, Field(pattern=r"^[0-9a-zA-Z][0-9a-zA-Z.+!]*$")]
@@ -44,19 +48,19 @@ class LockFile(Model):
         found: dict[str, Any] = {"target": self.targets}
         for name in keys.keys() & self.pins.keys():
             found.update(zip(keys[name], (self.pins[name].origin, self.pins[name].ref), strict=True))
-        return {key: value for key, value in found.items() if value}
+        found = {key: value for key, value in found.items() if value}
+        if LINKS in self.pins:
+            found["find_links"] = self.pins[LINKS].origin
+        # An index is always a URL, so this was --find-links. A URL may be either, and pip tries it as both.
+        if (origin := found.get("index_url")) and not is_url(origin):
+            found |= {"index_url": None, "find_links": origin}
+        return found
 
 
 def read_lock(path: Path) -> LockFile:
-    hint = "Restore it, or run with --update to resolve every ref again."
-    try:
-        document = read_document(path, hint)
-    except OSError as error:
-        raise UsageError(f"The lock {path} cannot be read: {error.strerror}.", "Check the path.") from error
-    try:
-        return validate(LockFile, document, f"{path} is damaged")
-    except UsageError as error:
-        raise DamagedFileError(error.message, hint) from error
+    if lock := read_stored(path, LockFile, _HINT, by_hand=True):
+        return lock
+    raise UsageError(f"The lock {path} cannot be read: there is no such file.", "Check the path.")
 
 
 class Lock:
@@ -68,7 +72,7 @@ class Lock:
         self._guard = threading.Lock()
         self.pins: dict[str, Pin] = {}
         try:
-            self.pins = dict(read_lock(path).pins) if path.exists() else {}
+            self.pins = dict(stored.pins) if (stored := read_stored(path, LockFile, _HINT)) else {}
         except DamagedFileError:
             if not (updating or given):
                 raise
@@ -79,6 +83,15 @@ class Lock:
             return given.model_copy(update={"origin": origin})
         pin = self.pins.get(name)
         return pin if pin and (pin.origin, pin.ref) == (origin, ref) else None
+
+    @property
+    def links(self) -> dict[str, Pin]:
+        """What a copy of this lock needs beside the pins of what was built."""
+        return {LINKS: self.pins[LINKS]} if LINKS in self.pins else {}
+
+    def forget(self, name: str) -> None:
+        """The next `put` writes the file."""
+        self.pins.pop(name, None)
 
     def put(self, name: str, origin: str, ref: str, resolved: str) -> Pin:
         with self._guard:

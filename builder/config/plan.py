@@ -2,11 +2,14 @@
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from builder.config import versions
 from builder.config.detection import choose_targets
+from builder.config.kept_row import KeptRow, read_kept_row
 from builder.config.lock import LockFile, read_lock
 from builder.config.options import RECIPE_OPTIONS, Options, parse_duration, workspace_of
 from builder.config.recipe import Recipe, find_recipe, is_url, read_recipe, shipped_recipes
@@ -18,6 +21,7 @@ from builder.host.gpus import find_devices
 from builder.host.process import WINDOWS
 from builder.host.python import Interpreter, find_interpreter
 from builder.host.secrets import is_secret_name, without_credentials
+from builder.host.typed_paths import typed_path
 
 COMPANIONS = ("vision", "audio")
 _OF_THE_MACHINE = {
@@ -73,6 +77,16 @@ class Plan:
     """The index that this build is a nightly of."""
     junit: Path | None
     notes: tuple[str, ...]
+    kept: KeptRow = field(default_factory=KeptRow)
+
+    @property
+    def series(self) -> versions.Series | None:
+        """torch's release, such as (2, 10). For a ref outside the table it is sure only after preflight."""
+        return versions.series_of(self.kept.torch_version or self.torch.ref)
+
+    @property
+    def is_in_table(self) -> bool:
+        return self.torch.ref in self.pairing.refs
 
     @property
     def target_names(self) -> tuple[str, ...]:
@@ -108,7 +122,10 @@ def _layered_recipe(options: Options, lock: LockFile | None) -> Recipe:
     path = find_recipe(options["recipe"]) if "recipe" in options else None
     if path is None and len(named) == 1:
         path = shipped_recipes().get(named[0].name)
-    settings = {**(read_recipe(path) if path else {}), **(lock.settings() if lock else {}), **overrides}
+    locked = lock.settings() if lock else {}
+    if "index_url" in overrides:
+        locked.pop("find_links", None)
+    settings = {**(read_recipe(path) if path else {}), **locked, **overrides}
     return validate(Recipe, settings, "Bad option")
 
 
@@ -163,7 +180,42 @@ def _choose_targets(recipe: Recipe, notes: list[str], needs_target: bool) -> tup
 
 def _libuv_root(recipe: Recipe) -> Path | None:
     root = recipe.libuv_root or os.environ.get("libuv_ROOT")  # noqa: SIM112 - CMake's spelling
-    return Path(root).absolute() if root and recipe.libuv is not False else None
+    return typed_path(root).absolute() if root and recipe.libuv is not False else None
+
+
+def _decided_by_row(recipe: Recipe, targets: tuple[Target, ...], ref: str, kept: KeptRow) -> dict[str, Any]:
+    pairing, release = kept.pairing(ref), kept.torch_version or ref
+    check_targets(targets, release, WINDOWS)
+    return {
+        "kept": kept,
+        "pairing": pairing,
+        "therock": Source(recipe.therock, recipe.therock_ref or pairing.therock_ref),
+        "rocm_version": versions.rocm_specifier(recipe.rocm_version or pairing.rocm_version),
+        "index_url": _index_url(recipe, pairing, targets),
+        "flash_attention": flash_attention_for(recipe.flash_attention, targets, release, WINDOWS),
+    }
+
+
+def with_torch_version(plan: Plan, commit: str, version: str | None) -> Plan:
+    """The plan of a ref outside the table, now that its version.txt has been read."""
+    kept = plan.kept.at(commit, version)
+    return replace(plan, **_decided_by_row(plan.recipe, plan.targets, plan.torch.ref, kept))
+
+
+def _row_notes(recipe: Recipe, ref: str, kept: KeptRow) -> Iterator[str]:
+    today, pairing = versions.pairing_for(ref, kept.torch_version), kept.pairing(ref)
+    if ref not in today.refs and kept.torch_commit is None:
+        yield (
+            f"{ref} is not in the version table, so its version.txt will choose the defaults. "
+            f"Until that is read, those of {today.refs[0]} are shown."
+        )
+        if (branch := versions.release_branch(ref)) in today.refs and not re.match(r"v\d+\.\d+\.", ref):
+            yield f"If you mean AMD's release branch, pass --torch {branch}."
+        return
+    for name, key in (("TheRock", "therock_ref"), ("ROCm", "rocm_version")):
+        old, new = (getattr(row, key).removeprefix("==") for row in (pairing, today))
+        if old != new and getattr(recipe, key) is None:
+            yield f"The lock keeps {name} {old}. The version table now has {new}; --update moves to it."
 
 
 def resolve_plan(options: Options, *, needs_target: bool = True) -> Plan:
@@ -172,28 +224,21 @@ def resolve_plan(options: Options, *, needs_target: bool = True) -> Plan:
     if lock and options.get("update"):
         raise UsageError("--lock pins the sources and --update moves them.", "Pass only one of the two.")
     recipe = _layered_recipe(options, lock)
-    notes: list[str] = []
-    ref = versions.normalise_ref(recipe.torch)
-    pairing = versions.pairing_for(ref)
-    if ref not in pairing.refs:
-        notes.append(f"{ref} is not in the version table; it takes the defaults of {pairing.refs[0]}.")
+    ref, workspace = versions.normalise_ref(recipe.torch), workspace_of(options.get("workspace"))
+    kept = KeptRow() if options.get("update") else read_kept_row(workspace / versions.short_name(ref), ref)
+    notes = list(_row_notes(recipe, ref, kept))
     targets = _choose_targets(recipe, notes, needs_target)
-    check_targets(targets, ref, WINDOWS)
     libuv_root = _libuv_root(recipe)
     builds_libuv = (WINDOWS if recipe.libuv is None else recipe.libuv) and libuv_root is None
     return Plan(
         recipe=recipe,
-        pairing=pairing,
+        **_decided_by_row(recipe, targets, ref, kept),
         targets=targets,
-        torch=Source(recipe.torch_origin or pairing.torch_origin, ref),
-        therock=Source(recipe.therock, recipe.therock_ref or pairing.therock_ref),
+        torch=Source(recipe.torch_origin or versions.pairing_for(ref).torch_origin, ref),
         libuv=Source(recipe.libuv_origin, recipe.libuv_ref) if builds_libuv else None,
         libuv_root=libuv_root,
-        rocm_version=versions.rocm_specifier(recipe.rocm_version or pairing.rocm_version),
-        index_url=_index_url(recipe, pairing, targets),
         python=find_interpreter(recipe.python),
-        flash_attention=flash_attention_for(recipe.flash_attention, targets, ref, WINDOWS),
-        workspace=workspace_of(options.get("workspace")),
+        workspace=workspace,
         output_dir=Path(options.get("output_dir", "wheelhouse")).absolute(),
         log_dir=Path(options.get("log_dir", "logs")).absolute(),
         given_lock=lock,

@@ -49,14 +49,26 @@ def series_of(ref: str) -> Series | None:
     return (int(found[1]), int(found[2])) if found else None
 
 
-def pairing_for(ref: str) -> Pairing:
-    """A ref outside the table goes with the nearest release; one that names no version, with the newest."""
+def release_branch(ref: str) -> str | None:
+    """The branch that someone who writes `2.10.0` or `v2.10` probably means."""
+    found = re.fullmatch(r"(?:release[/\\-]?)?v?(\d+\.\d+)(?:\.(?:\d+|x))?", ref, re.IGNORECASE)
+    return f"release/{found[1]}" if found else None
+
+
+def pairing_for(ref: str, version: str | None = None) -> Pairing:
+    """A ref outside the table goes with the release nearest to `version`, which is its version.txt.
+
+    Until that is known, the ref's name gives a guess.
+    """
     if listed := next((row for row in pairings() if ref in row.refs), None):
         return listed
     releases = [row for row in pairings() if not row.moving]
-    series = series_of(ref)
+    series = series_of(version or ref)
     covering = [row for row in releases if series and series <= (series_of(row.refs[-1]) or series)]
-    return covering[0] if covering else releases[-1]
+    if covering:
+        return covering[0]
+    is_unreleased = version is not None and release_branch(ref) is None
+    return pairings()[-1] if is_unreleased else releases[-1]
 
 
 def rocm_specifier(wanted: str) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -29,6 +30,19 @@ def check_usable(root: Path) -> None:
         )
 
 
+def occupied_since(root: Path) -> float | None:
+    """When the run that is using the workspace began, by the file system's clock. None if there is none."""
+    import filelock
+
+    try:
+        with filelock.FileLock(root / f"{MARKER}.lock", timeout=0):
+            return None
+    except filelock.Timeout:
+        return (root / MARKER).stat().st_mtime
+    except OSError:
+        return None
+
+
 @contextlib.contextmanager
 def occupy(root: Path) -> Iterator[None]:
     """Claims a new folder, and holds an OS lock that a crash releases."""
@@ -49,7 +63,7 @@ def occupy(root: Path) -> Iterator[None]:
             f"The workspace {root} cannot be written: {error.strerror}.", "Pass another --workspace."
         ) from error
     try:
-        write_document(root / MARKER, {"process": os.getpid()})
+        write_document(root / MARKER, {"process": os.getpid(), "since": time.time()})
         yield
     finally:
         lock.release()

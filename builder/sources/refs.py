@@ -5,6 +5,7 @@ from pathlib import Path
 
 from builder.config.plan import Source
 from builder.config.recipe import is_url
+from builder.config.versions import release_branch
 from builder.errors import CommandError, UsageError, did_you_mean
 from builder.host.git import Repository
 from builder.host.process import Changes, Command
@@ -40,6 +41,7 @@ def resolve(source: Source, changes: Changes, known_commit: str | None = None) -
         f"refs/tags/{ref}",
         f"refs/heads/{ref}",
         f"refs/remotes/origin/{ref}",
+        f"refs/{ref}",  # such as pull/123/head
         ref,
     ]
     found = _remote_refs(origin, names, changes)
@@ -56,7 +58,9 @@ def resolve(source: Source, changes: Changes, known_commit: str | None = None) -
         re.sub(r"^refs/\w+/", "", name)
         for name in _remote_refs(origin, ["refs/heads/*", "refs/tags/*"], changes)
     ]
+    meant = [name for name in (release_branch(ref), f"v{ref}") if name in branches]
+    suggestion = f"Did you mean {' or '.join(map(str, meant))}? " if meant else did_you_mean(ref, branches)
     raise UsageError(
         f"{origin} has no branch, tag or commit called '{ref}'.",
-        f"{did_you_mean(ref, branches)}Give a ref that exists; a commit needs its full 40 characters.",
+        f"{suggestion}Give a ref that exists; a commit needs its full 40 characters.",
     )

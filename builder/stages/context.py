@@ -20,6 +20,7 @@ from builder.host.secrets import Redactor, without_credentials
 from builder.host.toolchain import Toolchain, find_toolchain
 from builder.sources.refs import is_commit
 from builder.sources.tree import SourceTree
+from builder.stages import sdk_content
 from builder.stages.layout import PROJECTS, Layout
 from builder.therock.related_commits import related_commit
 from builder.therock.scripts import Scripts
@@ -36,6 +37,7 @@ class Build:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        """Preflight replaces it when torch's version.txt chooses a row of the version table."""
         self.recipe = plan.recipe
         self.layout = Layout(plan.workspace, plan.tree_name)
         self.state = State(self.layout.state, plan.workspace)
@@ -73,9 +75,9 @@ class Build:
 
     def named_source(self, project: str) -> Source | None:
         """Vision's or audio's source where the plan names it; otherwise torch's related_commits does."""
-        ref = getattr(self.recipe, f"{project}_ref") or (
-            self.plan.torch.ref if self.plan.pairing.moving else None
-        )
+        plan = self.plan
+        branch = plan.torch.ref if plan.is_in_table else plan.pairing.refs[0]
+        ref = getattr(self.recipe, f"{project}_ref") or (branch if plan.pairing.moving else None)
         return Source(getattr(self.recipe, f"{project}_origin") or _UPSTREAM[project], ref) if ref else None
 
     def source(self, name: str) -> Source:
@@ -112,6 +114,18 @@ class Build:
     @property
     def rocm_downloads(self) -> Downloads:
         return Downloads(self.layout.downloads / f"rocm-{self.rocm_version}-{short_id(self.rocm_origin)}")
+
+    @property
+    def sdk_identity(self) -> str:
+        """The version, and the content of the packages that a compile uses."""
+        content = sdk_content.compiled_against(self.state.values("sdk"))
+        return f"{self.rocm_version}, content {content}" if content else self.rocm_version
+
+    @property
+    def sdk_package_inputs(self) -> dict[str, str]:
+        """The content of every ROCm package, for the fingerprint of what holds them all."""
+        content = sdk_content.bundled(self.state.values("sdk"))
+        return {"content of the ROCm packages": content} if content else {}
 
     def sdk_path(self, kind: str = "root") -> Path:
         """`root` or `bin`."""
@@ -157,5 +171,8 @@ class Build:
 class BuildStage(Stage):
     def __init__(self, build: Build) -> None:
         self.build = build
-        self.plan = build.plan
         self.layout = build.layout
+
+    @property
+    def plan(self) -> Plan:
+        return self.build.plan

@@ -1,4 +1,4 @@
-"""The fixups of a workspace's last build, seen from outside a run."""
+"""The fixups of a workspace's build, seen from outside a run."""
 
 import contextlib
 from collections.abc import Sequence
@@ -12,15 +12,15 @@ from builder.sources import journal
 from builder.stages.pipeline import Pipeline
 
 
-def report_fixups(workspace: Path, fixups: Sequence[Fixup]) -> list[Report]:
+def report_fixups(workspace: Path, fixups: Sequence[Fixup], torch: str | None = None) -> list[Report]:
     if not is_workspace(workspace):
         return [Report(fixup.id, State.NOT_APPLIED, f"no build has run in {workspace}") for fixup in fixups]
-    ledger = Pipeline.last_in(workspace).build.ledger
+    ledger = Pipeline.last_in(workspace, torch).build.ledger
     return [ledger.report(fixup) for fixup in fixups]
 
 
-def revert_fixups(workspace: Path, fixups: Sequence[Fixup]) -> list[Report]:
-    build = Pipeline.last_in(workspace).build
+def revert_fixups(workspace: Path, fixups: Sequence[Fixup], torch: str | None = None) -> list[Report]:
+    build = Pipeline.last_in(workspace, torch).build
     tree = build.tree("torch")
     # Committed to the baseline, so that a revert is not taken for a hand edit.
     with (

@@ -1,51 +1,23 @@
 """Asks the remotes what each moving ref and the SDK version mean today, and writes the lock."""
 
-import json
-
-from packaging.specifiers import SpecifierSet
-from packaging.version import Version
-
-from builder.config.lock import RECIPE, ROCM
-from builder.config.plan import Source
+from builder.config.lock import LINKS, RECIPE, ROCM
+from builder.config.plan import Source, with_torch_version
 from builder.engine.activity import Activity
-from builder.errors import CommandError, UsageError
-from builder.host.process import Command
-from builder.host.python import pip
 from builder.sources import refs
 from builder.stages.context import Build
+from builder.stages.rocm_index import newest_rocm, rocm_pip
+from builder.stages.torch_version import read_version
 from builder.therock.revisions import find_revision
 
-
-def rocm_pip(build: Build, *arguments: str) -> Command:
-    """pip with AMD's index and no other."""
-    index, links = build.plan.index_url, build.recipe.find_links
-    where = [
-        *(["--index-url", index] if index else ["--no-index"]),
-        *(["--find-links", links] if links else []),
-    ]
-    changes = {**build.changes(), "PIP_INDEX_URL": None, "PIP_EXTRA_INDEX_URL": index, "PIP_FIND_LINKS": None}
-    python = build.venv.python if arguments[0] == "download" else build.plan.python.executable
-    return pip(python, *arguments, "--pre", *where, changes={**changes, "PIP_NO_INDEX": None})
-
-
-def newest_rocm(build: Build) -> str:
-    answer = rocm_pip(
-        build, "index", "versions", "rocm", "--json", "--retries", "1", "--timeout", "30"
-    ).capture()
-    if answer.returncode != 0:
-        raise CommandError(
-            f"The index {build.rocm_origin} cannot be reached, or has no package called rocm.",
-            "Check --index-url, the network and any proxy, then run the same command again.",
-            output=answer.complaint,
-        )
-    offered = sorted(json.loads(answer.text)["versions"], key=Version)
-    prereleases = True if build.plan.pairing.moving else None
-    if matching := list(SpecifierSet(build.plan.rocm_version).filter(offered, prereleases)):
-        return str(max(matching, key=Version))
-    raise UsageError(
-        f"{build.rocm_origin} has no ROCm {build.plan.rocm_version}.",
-        f"Pass --rocm-version with one that it has, such as {', '.join(offered[-3:])}.",
-    )
+__all__ = [
+    "ask_origin",
+    "follow_torch",
+    "newest_rocm",
+    "pin_everything",
+    "pin_source",
+    "rocm_pip",
+    "take_row",
+]
 
 
 def ask_origin(build: Build, name: str, source: Source) -> str:
@@ -55,18 +27,58 @@ def ask_origin(build: Build, name: str, source: Source) -> str:
     return refs.resolve(source, build.changes(), known.commit if known else None)
 
 
-def pin_source(build: Build, name: str, source: Source, activity: Activity) -> None:
+def _commit(build: Build, name: str, source: Source, activity: Activity) -> str:
     earlier = build.lock.get(name, source.origin, source.ref)
     if earlier and not build.plan.update:
-        commit = earlier.resolved
-    else:
-        commit = activity.retrying(lambda: ask_origin(build, name, source))
+        return earlier.resolved
+    commit = activity.retrying(lambda: ask_origin(build, name, source))
     if earlier and earlier.resolved != commit:
         activity.notice(f"{name} {source.ref} moved from {earlier.resolved[:12]} to {commit[:12]}.")
-    build.lock.put(name, source.origin, source.ref, commit)
+    return commit
 
 
-def pin_everything(build: Build, activity: Activity) -> None:
+def pin_source(build: Build, name: str, source: Source, activity: Activity) -> None:
+    build.lock.put(name, source.origin, source.ref, _commit(build, name, source, activity))
+
+
+def take_row(build: Build, commit: str) -> None:
+    """Gives a torch ref outside the version table the row of the release that this commit belongs to."""
+    plan = build.plan
+    if not plan.is_in_table and plan.kept.torch_commit != commit:
+        version = read_version(plan.torch.origin, commit, build.layout.source("torch"), build.changes())
+        build.plan = with_torch_version(plan, commit, version)
+
+
+def follow_torch(build: Build, activity: Activity) -> str:
+    """Finds torch's commit, and lets it choose the row. Writes no lock."""
+    before, commit = build.plan, _commit(build, "torch", build.plan.torch, activity)
+    activity.retrying(lambda: take_row(build, commit))
+    if (plan := build.plan) is not before:
+        version = plan.kept.torch_version
+        found = f"is torch {version}" if version else "has no version.txt that names its release"
+        activity.notice(
+            f"{plan.torch.ref} {found}. It is built with TheRock {plan.therock.ref} "
+            f"and ROCm {plan.rocm_version.removeprefix('==')}."
+        )
+    return commit
+
+
+def _rocm_version(build: Build, activity: Activity) -> str:
+    earlier = build.lock.get(ROCM, build.rocm_origin, build.plan.rocm_version)
+    if earlier and not build.plan.update:
+        return earlier.resolved
+    version = activity.retrying(lambda: newest_rocm(build, activity.notice))
+    if earlier and earlier.resolved != version:
+        activity.notice(f"The ROCm SDK moved from {earlier.resolved} to {version}.")
+    return version
+
+
+def pin_everything(build: Build, activity: Activity, torch_commit: str | None = None) -> None:
+    """Writes only once every answer is in, so that one mistyped option moves no pin.
+
+    `torch_commit` is the answer of `follow_torch`, if that has been asked.
+    """
+    torch_commit = torch_commit or follow_torch(build, activity)
     plan = build.plan
     sources = {"therock": plan.therock, "torch": plan.torch, "libuv": plan.libuv}
     for name in plan.companions:
@@ -74,15 +86,19 @@ def pin_everything(build: Build, activity: Activity) -> None:
         sources[name] = build.named_source(name)
         if sources[name] is None and (pin := build.lock.pins.get(name)) and not refs.is_commit(pin.ref):
             sources[name] = Source(pin.origin, pin.ref)
-    for name, source in sources.items():
-        if source:
-            pin_source(build, name, source, activity)
-    earlier = build.lock.get(ROCM, build.rocm_origin, plan.rocm_version)
-    version = (
-        earlier.resolved if earlier and not plan.update else activity.retrying(lambda: newest_rocm(build))
-    )
-    if earlier and earlier.resolved != version:
-        activity.notice(f"The ROCm SDK moved from {earlier.resolved} to {version}.")
-    build.lock.put(ROCM, build.rocm_origin, plan.rocm_version, version)
+    pins = [
+        (name, s.origin, s.ref, torch_commit if name == "torch" else _commit(build, name, s, activity))
+        for name, s in sources.items()
+        if s
+    ]
+    version = _rocm_version(build, activity)
+    pins.append((ROCM, build.rocm_origin, plan.rocm_version, version))
+    if plan.index_url and build.recipe.find_links:
+        pins.append((LINKS, build.recipe.find_links, plan.rocm_version, version))
+    else:
+        build.lock.forget(LINKS)
     if plan.published:
-        build.lock.put(RECIPE, "", "", plan.recipe_id)
+        pins.append((RECIPE, "", "", plan.recipe_id))
+    plan.kept.save(build.layout.tree, plan.torch.ref)
+    for fields in pins:
+        build.lock.put(*fields)

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from builder.config import options as saved
 from builder.config.options import Options
 from builder.config.plan import Plan, resolve_plan
 from builder.diagnose.check import Check
@@ -14,10 +13,12 @@ from builder.engine.events import Listener, Notice, Result
 from builder.engine.runner import Runner
 from builder.engine.signals import stop_on_signals
 from builder.engine.stage import Stage, preview, with_dependents
+from builder.engine.workspace import occupied_since
 from builder.errors import RocmBuildError, UsageError, did_you_mean
 from builder.fixups.catalogue import find_fixup
 from builder.host.machine import long_build, nearest_existing
 from builder.sources.shelf import discard_edits
+from builder.stages import last_build
 from builder.stages.bundle import MakeBundle, bundle_folder
 from builder.stages.canary import Canary
 from builder.stages.checkout import Checkout
@@ -76,7 +77,6 @@ class Pipeline:
     """Making one validates everything, reads the workspace and writes nothing."""
 
     def __init__(self, plan: Plan) -> None:
-        self.plan = plan
         self.build = Build(plan)
         self.stages = stages_of(self.build)
         self.until = stage_name(self.stages, plan.until_stage) if plan.until_stage else None
@@ -102,9 +102,14 @@ class Pipeline:
                 f"The smoke script {missing[0]} does not exist.", "Correct smoke_scripts in the recipe."
             )
 
+    @property
+    def plan(self) -> Plan:
+        return self.build.plan
+
     @classmethod
-    def last_in(cls, workspace: Path) -> "Pipeline":
-        return cls(resolve_plan(saved.load(workspace)))
+    def last_in(cls, workspace: Path, torch: str | None = None) -> "Pipeline":
+        """The workspace's last build, or its last one of this torch ref."""
+        return cls(resolve_plan(last_build.recall(workspace, torch)))
 
     def check_folders(self) -> None:
         """Now, because the first write to the output folder is an hour away."""
@@ -118,14 +123,21 @@ class Pipeline:
     def preview(self) -> list[Result]:
         return preview(self.stages, self.build.state, self.forced)
 
+    def live_stages(self) -> set[str]:
+        """Those that another process is running now. Its record alone looks the same after a crash."""
+        records = {stage.name: self.build.state.record(stage.name) for stage in self.stages}
+        logs = {name: Path(r.log) for name, r in records.items() if r and r.phase == "running" and r.log}
+        if not logs or (since := occupied_since(self.plan.workspace)) is None:
+            return set()
+        # A stage starts a new log, so an older one is left from a run that was killed.
+        return {name for name, log in logs.items() if not log.exists() or log.stat().st_mtime >= since}
+
     def run(
         self, options: Options, listeners: Sequence[Listener], also_forced: Collection[str] = ()
     ) -> Summary:
         """The caller occupies the workspace."""
         build = self.build
-        # `resume` may be run from another folder.
-        folders = {"output_dir": str(self.plan.output_dir), "log_dir": str(self.plan.log_dir)}
-        saved.save({**options, **folders, "target": self.plan.target_names}, self.plan.workspace)
+        remember = last_build.remembering(options, self.plan)
         with long_build(), stop_on_signals(self.plan.time_limit) as stop:
             if self.plan.discard_edits:
                 self._discard_edits(listeners)
@@ -133,7 +145,7 @@ class Pipeline:
                 self.stages,
                 build.state,
                 self.plan.log_dir / self.plan.tree_name,
-                listeners,
+                [remember, *listeners],
                 jobs=build.jobs,
                 forced={*self.forced, *also_forced},
                 until=self.until,

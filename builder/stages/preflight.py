@@ -9,7 +9,7 @@ from builder.host import files
 from builder.host.process import EXE
 from builder.stages.compiling import ninja_source
 from builder.stages.context import BuildStage
-from builder.stages.pinning import pin_everything
+from builder.stages.pinning import follow_torch, pin_everything
 
 
 class Preflight(BuildStage):
@@ -19,9 +19,11 @@ class Preflight(BuildStage):
     def run(self, activity: Activity) -> Outcome:
         if self.build.state.warning:
             activity.notice(self.build.state.warning)
+        # Some checks go by the row of the version table, which such a ref does not have yet.
+        commit = None if self.plan.is_in_table else follow_torch(self.build, activity)
         self._check_machine(activity)
         self._provide_ninja()
-        pin_everything(self.build, activity)
+        pin_everything(self.build, activity, commit)
         return Outcome()
 
     def _check_machine(self, activity: Activity) -> None:

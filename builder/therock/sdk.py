@@ -1,10 +1,12 @@
 """The ROCm SDK's Python packages: which ones a build needs, and in what order they install."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name, canonicalize_version
 
 from builder.config.targets import Target
 from builder.errors import UsageError
@@ -32,15 +34,24 @@ def install_rank(name: str) -> int | None:
     return None
 
 
+def without_post(version: str) -> str:
+    """AMD publishes a corrected package alone, as a post release beside the others of its release."""
+    return canonicalize_version(re.sub(r"\.post\d+", "", version))
+
+
 def choose_packages(requires_dist: Sequence[str], targets: Sequence[Target]) -> list[str]:
-    """From the `rocm` package's own metadata, in either index layout.
+    return list(choose_versions(requires_dist, targets))
+
+
+def choose_versions(requires_dist: Sequence[str], targets: Sequence[Target]) -> dict[str, SpecifierSet]:
+    """The packages and their versions, from the `rocm` package's own metadata, in either index layout.
 
     Asking pip for `rocm[device-gfxNNNN]` would exit 0 and install nothing for an unknown target.
     """
     requirements = [Requirement(text) for text in requires_dist]
     extras = ["", "libraries", "devel", "device", *(f"device-{target.name}" for target in targets)]
     offered = {
-        str(canonicalize_name(r.name))
+        str(canonicalize_name(r.name)): r.specifier
         for r in requirements
         if r.marker is None or any(r.marker.evaluate({"extra": extra}) for extra in extras)
     }
@@ -56,7 +67,7 @@ def choose_packages(requires_dist: Sequence[str], targets: Sequence[Target]) -> 
                 "Choose another --rocm-version or --index-url. A per-family index must be that of "
                 f"{target.family or 'this target'}.",
             )
-    return sorted(chosen, key=lambda name: (install_rank(name), name))
+    return {name: offered[name] for name in sorted(chosen, key=lambda name: (install_rank(name), name))}
 
 
 def compiler(sdk_root: Path, name: str) -> Path:

@@ -1,6 +1,7 @@
 """How a build, or a look at one, ends: in words and as JSON."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from builder.diagnose.explain import Explanation, explain_file
 from builder.engine.activity import describe_changes
@@ -41,6 +42,20 @@ def describe_plan(pipeline: Pipeline) -> None:
     )
     for note in plan.notes:
         output.say(note)
+
+
+def show_status(pipeline: Pipeline) -> None:
+    live = pipeline.live_stages()
+    results = [
+        replace(result, status="pending", reason="is running now") if result.stage in live else result
+        for result in pipeline.preview()
+    ]
+    lines = [f"{r.stage:<16} running" if r.stage in live else result_line(r) for r in results]
+    describe_plan(pipeline)
+    output.say("\n".join(filter(None, [pipeline.build.state.warning, *lines])))
+    stages = [{**s, "running": True} if s["name"] in live else s for s in stage_documents(results)]
+    finished = all(result.status in ("cached", "skipped") for result in results[1:])
+    output.answer({"ok": True, "up_to_date": finished, "stages": stages})
 
 
 def _explain(failed: Result) -> Explanation | None:

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name, canonicalize_version, parse_wheel
 from packaging.version import Version
 
 from builder.diagnose.check import Finding
+from builder.therock.sdk import without_post
 from builder.wheels.archive import name_and_version
 from builder.wheels.contents import Contents
 from builder.wheels.findings import gravest, some
@@ -92,7 +93,7 @@ def _version_findings(wheels: Sequence[Contents], rocm: Sequence[Path], sdk: str
                 _TOGETHER,
             )
     for path in rocm:
-        if canonicalize_version(name_and_version(path.name)[1]) != canonicalize_version(sdk):
+        if without_post(name_and_version(path.name)[1]) != without_post(sdk):
             yield "fail", f"{path.name} is not of ROCm {sdk}.", _TOGETHER
 
 

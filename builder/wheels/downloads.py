@@ -6,7 +6,7 @@ from pathlib import Path
 
 from builder.engine.activity import Activity
 from builder.host import files
-from builder.host.documents import read_note, write_document
+from builder.host.documents import read_cache, write_document
 from builder.host.process import Command
 from builder.wheels.archive import name_and_version
 
@@ -19,9 +19,13 @@ class Downloads:
     def staging(self) -> Path:
         return self.folder / "partial"
 
-    def _known(self) -> dict[str, list[str]]:
-        known: dict[str, list[str]] = read_note(self.folder / "hashes.json").get("files", {})
-        return known
+    def _known(self) -> dict[str, tuple[str, str]]:
+        note = read_cache(self.folder / "hashes.json", dict[str, dict[str, tuple[str, str]]])
+        return note.get("files", {}) if note else {}
+
+    def arrived_as(self, name: str) -> str | None:
+        """The hash that this file had when it was downloaded."""
+        return self._known().get(name, (None,))[0]
 
     def sha256(self, path: Path) -> str:
         """Gigabytes are hashed once, on arrival."""
@@ -44,9 +48,9 @@ class Downloads:
         known, arrived = self._known(), []
         for path in sorted(self.staging.iterdir()):
             kept, content = self.folder / path.name, files.sha256(path)
-            if known.get(path.name) != [content, files.signature(kept)]:
+            if known.get(path.name) != (content, files.signature(kept)):
                 files.replace(path, kept)
-                known[path.name] = [content, files.signature(kept)]
+                known[path.name] = (content, files.signature(kept))
             arrived.append(kept)
         write_document(self.folder / "hashes.json", {"files": known})
         files.remove(self.staging)
