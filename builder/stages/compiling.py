@@ -36,6 +36,8 @@ def compile_changes(build: Build, jobs: int, *, with_sdk: bool = True) -> Change
         **activated,
         **build.changes(),
         **constraint_changes(build),
+        # torch's C++ tests are no use to someone who wants wheels. TheRock leaves them out on Windows only.
+        "BUILD_TEST": os.environ.get("BUILD_TEST", "0"),
         **build.recipe.env,
         **ledger.support_variables({**os.environ, **build.recipe.env}, os.pathsep),
         "PATH": environment.search_path(leading, inherited_path),
