@@ -1,20 +1,24 @@
 """A running stage's handle: its log, its children, and the signal to stop."""
 
+import contextlib
 import os
 import re
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO, TypeVar
 
-from builder.engine.events import Listener, Notice, Output
+from builder.engine.events import Forecast, Listener, Notice, Output
 from builder.errors import CommandError, StoppedError
+from builder.host.jobserver import Jobserver, jobserver
 from builder.host.process import Changes, Command, variable_key
 from builder.host.secrets import MASK, Redactor, is_secret_name
 from builder.host.text import decode_output
 
 T = TypeVar("T")
+Watcher = Callable[[bytes], None]
+"""Gets a child's output in whole lines. It ends the child by raising."""
 _LONGEST_HELD_LINE = 1 << 16
 _REMEMBERED_BYTES = 4 << 20
 # Printed by code that a fixup inserted.
@@ -62,6 +66,9 @@ class Activity:
         self._redactor = redactor
         self._guard = threading.Lock()
         self._logged_changes: set[str] = set()
+        self._jobs_guard = threading.Lock()
+        self._jobserver: Jobserver | None = None
+        self._takes_more_jobs = True
 
     def _write(self, data: bytes) -> bytes:
         data = self._redactor.raw(data)
@@ -81,7 +88,37 @@ class Activity:
     def check(self) -> None:
         self._stop.check()
 
-    def execute(self, command: Command) -> None:
+    def forecast(self, done: int = 0, total: int = 0, seconds_left: float | None = None) -> None:
+        self._emit(Forecast(self.stage, done, total, seconds_left))
+
+    def offer_jobs(self, jobs: int) -> None:
+        """The stage's share after a neighbour has ended."""
+        with self._jobs_guard:
+            if self._takes_more_jobs and jobs > self.jobs:
+                if self._jobserver:
+                    self._jobserver.add_slots(jobs - self.jobs)
+                self.jobs = jobs
+
+    def halve_jobs(self) -> None:
+        """For the rest of the stage, whatever is offered later."""
+        with self._jobs_guard:
+            self.jobs, self._takes_more_jobs = self.jobs // 2, False
+
+    @contextlib.contextmanager
+    def growing_jobs(self) -> Iterator[Changes]:
+        """The variables with which a running Ninja follows `jobs` as it rises."""
+        with jobserver() as server:
+            with self._jobs_guard:
+                server.add_slots(self.jobs - 1)
+                self._jobserver = server
+            try:
+                # Each of the two would give Ninja a -j, with which it ignores the pool.
+                yield {"MAKEFLAGS": server.makeflags, "MAX_JOBS": None, "CMAKE_BUILD_PARALLEL_LEVEL": None}
+            finally:
+                with self._jobs_guard:
+                    self._jobserver = None
+
+    def execute(self, command: Command, watchers: Sequence[Watcher] = ()) -> None:
         self.check()
         for line in describe_changes(command.changes):
             if line not in self._logged_changes:
@@ -103,6 +140,8 @@ class Activity:
             self._emit(Output(self.stage, data))
             for warning in _OUR_WARNING.findall(data):
                 self._emit(Notice(self.stage, decode_output(warning).strip()))
+            for watch in watchers:
+                watch(data)
 
         def on_output(chunk: bytes) -> None:
             # Whole lines only, so that a secret is never split between two writes.
@@ -125,11 +164,15 @@ class Activity:
                 output=decode_output(b"".join(recent)),
             )
 
-    def retrying(self, network_step: Callable[[], T]) -> T:
+    def retrying(
+        self, network_step: Callable[[], T], only_if: Callable[[CommandError], bool] = lambda _: True
+    ) -> T:
         for pause in _NETWORK_PAUSES:
             try:
                 return network_step()
             except CommandError as error:
+                if not only_if(error):
+                    raise
                 self.notice(f"{error.message} Trying again in {pause:g} s.")
             resume_at = time.monotonic() + pause
             while time.monotonic() < resume_at:

@@ -30,6 +30,16 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class Forecast:
+    """From a stage that knows better than its output shows how far it has come."""
+
+    stage: str
+    done: int = 0
+    total: int = 0
+    seconds_left: float | None = None
+
+
+@dataclass(frozen=True)
 class Result:
     stage: str
     status: Status
@@ -39,5 +49,5 @@ class Result:
     error: RocmBuildError | None = None
 
 
-Event = Started | Output | Notice | Result
+Event = Started | Output | Notice | Forecast | Result
 Listener = Callable[[Event], None]

@@ -48,6 +48,7 @@ class Runner:
         self._results: dict[str, Result] = {}
         self._emitting = threading.Lock()
         self._error: RocmBuildError | None = None
+        self._activities: dict[str, Activity] = {}
 
     def run(self) -> Report:
         """After a failure nothing new starts, but running stages finish, so their work is kept."""
@@ -68,6 +69,7 @@ class Runner:
                             running[pool.submit(self._run_stage, stale, share)] = stale.stage
                 if not running:
                     break
+                self._share_jobs([stage.name for stage in running.values() if stage.compiles])
                 # The timeout lets Windows deliver Ctrl+C.
                 for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
                     del running[future]
@@ -75,6 +77,11 @@ class Runner:
         if wanted - self._results.keys():
             self._error = self._error or self.stop.error
         return Report([self._result_of(stage, wanted) for stage in self.stages], self._error)
+
+    def _share_jobs(self, compiling: Sequence[str]) -> None:
+        for name in compiling:
+            if activity := self._activities.get(name):
+                activity.offer_jobs(self.jobs // len(compiling))
 
     @property
     def _halted(self) -> bool:
@@ -134,6 +141,7 @@ class Runner:
             self.state.save(stage.name, attempt)
             with log.open("wb") as stream:
                 activity = Activity(stage.name, stream, self._emit, self.stop, self.redactor, jobs)
+                self._activities[stage.name] = activity
                 activity.log(f"{stage.name}: {stale.reason}")
                 outcome = stage.run(activity)
             seconds = time.monotonic() - start

@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from ctypes import wintypes
 
 assert sys.platform == "win32"
@@ -15,9 +15,11 @@ _ACCOUNTING, _EXTENDED_LIMITS = 1, 9
 _PROCESS_ALL_ACCESS = 0x1FFFFF
 _ES_CONTINUOUS, _ES_SYSTEM_REQUIRED = 0x80000000, 0x1
 _UTF8 = 65001
+_LARGEST_COUNT = 0x7FFFFFFF
 
 _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
 _kernel32.CreateJobObjectW.restype = _kernel32.OpenProcess.restype = wintypes.HANDLE
+_kernel32.CreateSemaphoreW.restype = wintypes.HANDLE
 
 
 class _Limits(ctypes.Structure):
@@ -85,6 +87,16 @@ class Job:
         while self._active() and time.monotonic() < deadline:
             time.sleep(0.02)
         _kernel32.CloseHandle(self._handle)
+
+
+@contextlib.contextmanager
+def semaphore(name: str) -> Iterator[Callable[[int], object]]:
+    """Starts at zero, and gives the function that raises its count."""
+    handle = wintypes.HANDLE(_checked(_kernel32.CreateSemaphoreW(None, 0, _LARGEST_COUNT, name)))
+    try:
+        yield lambda count: count and _checked(_kernel32.ReleaseSemaphore(handle, count, None))
+    finally:
+        _kernel32.CloseHandle(handle)
 
 
 @contextlib.contextmanager

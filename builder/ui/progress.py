@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from builder.engine.events import Event, Notice, Output, Result, Started
+from builder.engine.events import Event, Forecast, Notice, Output, Result, Started
 from builder.ui.output import duration, size
 
 SILENCE_SECONDS = 600
@@ -26,6 +26,8 @@ class Progress:
     in_bytes: bool = False
     counting_since: float = 0.0
     reported_silent: bool = False
+    forecast: Forecast | None = None
+    forecast_at: float = 0.0
 
     @property
     def fraction(self) -> float | None:
@@ -33,6 +35,9 @@ class Progress:
         return self.done / self.total if self.done < self.total else None
 
     def remaining(self, now: float) -> float | None:
+        if self.forecast:
+            left = (self.forecast.seconds_left or 0) - (now - self.forecast_at)
+            return left if left > 0 else None
         if self.fraction and self.fraction >= _TRUSTED_FRACTION and now > self.counting_since:
             return (now - self.counting_since) * (1 - self.fraction) / self.fraction
         left = (self.last_seconds or 0) - (now - self.started)
@@ -64,11 +69,15 @@ class Tracker:
                 self.running[stage] = Progress(reason, now, last_seconds, last_output=now)
             case Output(stage, data) if progress := self.running.get(stage):
                 progress.last_output, progress.reported_silent = now, False
-                for steps, of_steps, received, of_bytes in _COUNTS.findall(data[-_TAIL_BYTES:])[-1:]:
+                counts = [] if progress.forecast else _COUNTS.findall(data[-_TAIL_BYTES:])
+                for steps, of_steps, received, of_bytes in counts[-1:]:
                     done, total = int(steps or received), int(of_steps or of_bytes)
                     if done < progress.done or not progress.total:
                         progress.counting_since = now
                     progress.done, progress.total, progress.in_bytes = done, total, bool(received)
+            case Forecast(stage, done, total) if progress := self.running.get(stage):
+                progress.forecast, progress.forecast_at = event, now
+                progress.done, progress.total, progress.in_bytes = done, total, False
             case Result(stage):
                 self.running.pop(stage, None)
 
