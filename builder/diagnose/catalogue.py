@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from builder.config.schema import Model, load_rows
 from builder.diagnose.phrases import Phrase
 
-Retry = Literal["fewer-jobs", "once"]
+Retry = Literal["fewer-jobs", "once", "network"]
 RANKS = ("cause", "symptom", "hint", "noise")
 
 
@@ -19,6 +19,9 @@ class Failure(Model):
     match: tuple[str, ...] = Field(min_length=1)
     cause: str
     fix: str
+    linux_cause: str | None = None
+    linux_fix: str | None = None
+    """These two replace `cause` and `fix` where those speak of Windows and the failure is not on Windows."""
     link: str = Field(pattern=r"^https://")
     retry: Retry | None = None
 

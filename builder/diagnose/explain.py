@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from builder.diagnose import error_lines, log_reader
 from builder.diagnose.catalogue import RANKS, Retry, known_failures
@@ -15,10 +16,15 @@ from builder.diagnose.error_lines import OWN, Weight
 from builder.diagnose.phrases import PhraseSet
 from builder.diagnose.window import MARGIN, Window
 from builder.errors import UsageError
+from builder.host.process import WINDOWS
 from builder.host.secrets import Redactor
 from builder.host.text import plain
 
 _RETRY_NOTICE = re.compile(rb"\[rocm-build\] [^\n]{0,1000}(?i:trying again)\b[^\n]*\n?")
+_FAILED_STEP = re.compile(rb"FAILED: ")
+_Cut = Literal["retry", "failed step"]
+_NINJA_STEP = re.compile(rb"(?m)^\[\d+/\d+\] ")
+_WINDOWS_SIGN = re.compile(r"(?i)\b[a-z]:[\\/](?!/)|\.(?:exe|dll|obj)\b|MSVC")
 _HINT = "Give the text file that holds the build's output."
 
 
@@ -83,6 +89,24 @@ class _Attempt:
 
     known: dict[str, FirstError] = field(default_factory=dict)
     errors: dict[Weight, FirstError] = field(default_factory=dict)
+    first_step_line: int | None = None
+    """Where Ninja began."""
+    before_failed_step: "_Attempt | None" = None
+
+    def at_failed_step(self) -> "_Attempt":
+        """Goes on from Ninja's first `FAILED:` with nothing seen yet."""
+        return self if self.before_failed_step else _Attempt(before_failed_step=self)
+
+    def whole(self) -> "_Attempt":
+        """A step that passed can print errors too. They are left out when the failed step has its own."""
+        if (before := self.before_failed_step) is None:
+            return self
+        own, wrap_up = self.first_error(), self.errors.get(Weight.WRAP_UP)
+        is_real = bool(self.known_errors()) or Weight.ERROR in self.errors
+        if before.first_step_line and own and is_real and (wrap_up is None or own.line < wrap_up.line):
+            kept = {name: seen for name, seen in before.known.items() if seen.line < before.first_step_line}
+            return _Attempt(self.known | kept, self.errors)
+        return _Attempt(self.known | before.known, self.errors | before.errors)
 
     def scan(self, window: Window) -> None:
         def sighting(line: int, text: str) -> FirstError:
@@ -131,27 +155,35 @@ class _Attempt:
         return self.errors[min(self.errors)] if self.errors else None
 
 
-def _sections(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """Blocks, cut after each notice of a retry; the flag says that one ends here."""
+def _sections(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, _Cut | None]]:
+    """Blocks, cut after each notice of a retry and before each failed step, with what they end at."""
     for block in blocks:
+        cuts: list[tuple[int, _Cut]] = [(notice.end(), "retry") for notice in _RETRY_NOTICE.finditer(block)]
+        failed = (found.start() for found in _FAILED_STEP.finditer(block))
+        cuts += [(at, "failed step") for at in failed if block[at - 1 : at] in (b"\n", b"")]
         start = 0
-        for notice in _RETRY_NOTICE.finditer(block):
-            yield block[start : notice.end()], True
-            start = notice.end()
+        for end, cut in sorted(cuts, key=lambda entry: entry[0]):
+            yield block[start:end], cut
+            start = end
         if start < len(block):
-            yield block[start:], False
+            yield block[start:], None
 
 
 def _explain(blocks: Iterable[bytes]) -> Explanation:
     earlier, attempt = _Attempt(), _Attempt()
     line, before = 1, b""
-    sections = itertools.chain(_sections(blocks), [(b"", False)])
-    for (block, is_retried), (after, _) in itertools.pairwise(sections):
+    sections = itertools.chain(_sections(blocks), [(b"", None)])
+    for (block, cut), (after, _) in itertools.pairwise(sections):
         attempt.scan(Window(before, block, after[:MARGIN], line))
+        if attempt.first_step_line is None and (step := _NINJA_STEP.search(block)):
+            attempt.first_step_line = line + block.count(b"\n", 0, step.start())
         line += block.count(b"\n")
         before = (before + block[-MARGIN:])[-MARGIN:]
-        if is_retried:
-            earlier, attempt = attempt, _Attempt()
+        if cut == "retry":
+            earlier, attempt = attempt.whole(), _Attempt()
+        elif cut == "failed step":
+            attempt = attempt.at_failed_step()
+    attempt = attempt.whole()
     tail = before.rstrip()
     last_line, last = line - before.count(b"\n", len(tail)), tail.rpartition(b"\n")[2]
     if _RETRY_NOTICE.match(last):
@@ -181,7 +213,10 @@ def _conclude(attempt: _Attempt, ends_well: bool) -> Explanation:
     for row in rows:
         seen = attempt.known[row.id]
         text = shown(seen.text).strip()
-        findings.append(Finding(row.id, row.cause, row.fix, seen.line, text, row.link, row.retry))
+        cause, fix = row.cause, row.fix
+        if not (WINDOWS or any(map(_WINDOWS_SIGN.search, seen.context))):
+            cause, fix = row.linux_cause or cause, row.linux_fix or fix
+        findings.append(Finding(row.id, cause, fix, seen.line, text, row.link, row.retry))
     if first:
         first = FirstError(first.line, shown(first.text).strip(), tuple(map(shown, first.context)))
     return Explanation(tuple(findings), first)

@@ -25,6 +25,8 @@ def page() -> str:
             f"## {row.id}\n\n```text\n{messages}\n```\n\n{_prose(row.cause)}\n\n"
             f"**Fix:** {_prose(row.fix)} ([More]({row.link}))\n"
         )
+        if on_linux := " ".join(filter(None, [row.linux_cause, row.linux_fix])):
+            sections.append(f"**On Linux:** {_prose(on_linux)}\n")
     return "\n".join(sections)
 
 

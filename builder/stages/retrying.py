@@ -2,9 +2,19 @@
 
 from collections.abc import Callable
 
-from builder.diagnose.explain import explain_text
+from builder.diagnose.explain import Finding, explain_text
 from builder.engine.activity import Activity
 from builder.errors import CommandError
+
+
+def _cause(error: CommandError) -> Finding | None:
+    return next(iter(explain_text(error.output).findings), None)
+
+
+def _is_download(error: CommandError) -> bool:
+    """A compile downloads too: torch's fetches aotriton, and TheRock's script runs pip."""
+    cause = _cause(error)
+    return cause is not None and cause.retry == "network"
 
 
 def with_retries(activity: Activity, attempt: Callable[[], None]) -> None:
@@ -12,12 +22,12 @@ def with_retries(activity: Activity, attempt: Callable[[], None]) -> None:
     retried: set[str] = set()
     while True:
         try:
-            attempt()
+            activity.retrying(attempt, only_if=_is_download)
             return
         except CommandError as error:
-            cause = next(iter(explain_text(error.output).findings), None)
+            cause = _cause(error)
             if cause and cause.retry == "fewer-jobs" and activity.jobs > 1:
-                activity.jobs //= 2
+                activity.halve_jobs()
                 activity.notice(f"The compiler ran out of memory. With {activity.jobs} job(s), trying again.")
             elif cause and cause.retry == "once" and cause.id not in retried:
                 retried.add(cause.id)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 import textwrap
 from pathlib import Path
 
@@ -168,3 +169,61 @@ def test_the_failed_stage_is_the_default(cli, tmp_path):
 
 def test_the_troubleshooting_page_is_current():
     assert (ROOT / "docs/troubleshooting.md").read_text(encoding="utf-8") == page()
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("ninja: error: build.ninja:35: loading 'CMakeFiles/rules.ninja': No such file", "ninja-file-broken"),
+        ("Blas.hip:40:3: error: use of undeclared identifier 'gemm_internal_ck'", "undeclared-name"),
+        ("error: invalid argument '-std=c++17' not allowed with 'C'", "cxx-standard-in-c"),
+        (
+            "ImportError: /v/libtorch_hip.so: undefined symbol: _ZNK2at10TensorBase14const_data",
+            "name-mangling",
+        ),
+        ("OSError: /v/torchvision/_C.so: undefined symbol: _ZN3c107WarningC1E", "symbol-at-import"),
+    ],
+)
+def test_failures_of_the_real_linux_build_are_named(line, expected):
+    assert explain_text(f"[1/2] Building\n{line}\n").findings[0].id == expected
+
+
+@pytest.mark.parametrize("survived", ["error: cannot read tags.yaml", "fatal: Could not resolve host: a"])
+@pytest.mark.parametrize("steps_between", [1, 20_000])
+def test_an_error_of_a_step_that_passed_is_not_the_cause(survived, steps_between):
+    lines = ["[1/9] Generating a.h", survived, *steps_between * ["[2/9] Building CXX object a.cpp.o"]]
+    lines += [
+        "FAILED: [code=1] b.cpp.o",
+        "b.cpp:1:1: error: expected ';'",
+        "ninja: build stopped: subcommand failed.",
+    ]
+    explanation = explain_text("\n".join(lines))
+    assert explanation.first_error.text == "b.cpp:1:1: error: expected ';'"
+    assert explanation.findings == ()
+
+
+def test_a_step_that_owns_the_terminal_prints_its_error_before_ninja_says_failed():
+    lines = ["[1/9] Performing download step", "fatal: Could not resolve host: a", "[2/9] Building a.cpp.o"]
+    lines += [
+        "FAILED: aotriton-download",
+        "ninja: build stopped: subcommand failed.",
+        "RuntimeError: no wheel",
+    ]
+    assert explain_text("\n".join(lines)).findings[0].id == "network"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="is about the advice on Linux")
+@pytest.mark.parametrize(
+    "line",
+    [
+        "-- Detecting CXX compiler ABI info - failed",
+        "  is not able to compile a simple test program.",
+        "-- The HIP compiler identification is unknown",
+        "MIOpen(HIP): Error [Compile] HIPRTC_ERROR_COMPILATION (6)",
+    ],
+)
+def test_only_a_log_from_windows_gets_advice_about_msvc(line):
+    [on_linux] = explain_text(f"-- Using /usr/bin/c++\n{line}\n").findings
+    [on_windows] = explain_text(f"-- Using C:/rb/clang-cl.exe\n{line}\n").findings
+    assert "msvc" not in (on_linux.cause + on_linux.fix).lower()
+    assert "MSVC" in on_windows.cause + on_windows.fix
