@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TextIO
 
@@ -15,6 +15,7 @@ _CACHE_SAYS_OFF = re.compile(
 )
 _LEVEL = re.compile(r"""(?<![^\s"':])[-/]O(fast|[0-4dgsxz]|)(?![^\s"'])""")
 _NINJA_EDGE = re.compile(r"build .*?(?<!\$): (\w+?)_COMPILER_\S* ((?:\$.|\S)+)")
+_FINDHIP_FLAGS = re.compile(r"(?m)^set\(HIP_(?:HIPCC|CLANG)_FLAGS(?:_RELEASE)? (.*)\)$")
 _CHUNK_CHARACTERS = 1 << 20
 
 
@@ -85,18 +86,37 @@ def _database_compilations(stream: TextIO) -> Iterator[tuple[str, str]]:
         pending = pending[position:]
 
 
-def judge_optimisation(folder: Path | None) -> Finding:
+def _findhip_compilations(folder: Path) -> Iterator[tuple[str, str]]:
+    """The same where FindHIP wrote a script for each object, as it does up to torch 2.12."""
+    for script in sorted(folder.rglob("*.hip.o*.cmake")):
+        flags = _FINDHIP_FLAGS.findall(script.read_text(encoding="utf-8", errors="replace"))
+        source = script.name.rpartition("_generated_")[2].rpartition(".o")[0]
+        # These run hipcc, which adds -O3 unless it is given a level.
+        yield source, " ".join(["-O3", *flags]).replace(";", " ")
+
+
+def _file_compilations(
+    path: Path, read: Callable[[TextIO], Iterator[tuple[str, str]]]
+) -> Iterator[tuple[str, str]]:
+    if path.is_file():
+        with _open(path) as stream:
+            yield from read(stream)
+
+
+def _witnesses(folder: Path) -> dict[str, Iterator[tuple[str, str]]]:
     readers = {"build.ninja": _ninja_compilations, "compile_commands.json": _database_compilations}
-    for name, read in readers.items():
-        if folder is None or not (folder / name).is_file():
-            continue
+    found = {name: _file_compilations(folder / name, read) for name, read in readers.items()}
+    return {**found, "FindHIP's scripts": _findhip_compilations(folder)}
+
+
+def judge_optimisation(folder: Path | None) -> Finding:
+    for name, compilations in (_witnesses(folder) if folder else {}).items():
         count, slow = 0, []
-        with _open(folder / name) as stream:
-            for source, flags in read(stream):
-                count += 1
-                levels = _LEVEL.findall(flags)
-                if not levels or levels[-1] in ("0", "d"):  # The last one counts.
-                    slow.append(re.split(r"[/\\]", source)[-1])
+        for source, flags in compilations:
+            count += 1
+            levels = _LEVEL.findall(flags)
+            if not levels or levels[-1] in ("0", "d"):  # The last one counts.
+                slow.append(re.split(r"[/\\]", source)[-1])
         if slow:
             return (
                 "warn",
@@ -105,4 +125,4 @@ def judge_optimisation(folder: Path | None) -> Finding:
             )
         if count:
             return "pass", f"All {count} HIP files in {name} compile with optimisation.", ""
-    return "not-run", "No build.ninja or compile_commands.json shows the flags of a HIP file.", ""
+    return "not-run", "No file in torch's build folder shows the flags of a HIP file.", ""

@@ -193,3 +193,16 @@ def test_hip_files_need_an_optimisation_flag(tmp_path, listing, flags, status):
     check = inspect(wheels(tmp_path), torch_build_folder=tmp_path)["optimisation"]
     assert check.status == status
     assert ("核.hip" in check.detail) == (status == "warn")
+
+
+@pytest.mark.parametrize(("release_flags", "status"), [("", "pass"), ("-g;-O0", "warn"), ("-O0;-O2", "pass")])
+def test_the_flags_of_findhips_scripts_are_judged_too(tmp_path, release_flags, status):
+    (tmp_path / "build.ninja").write_text("build a.hip.o: CUSTOM_COMMAND a.hip\n")
+    (folder := tmp_path / "caffe2" / "torch_hip.dir").mkdir(parents=True)
+    (folder / "torch_hip_generated_Loss.hip.o.cmake").write_text(
+        "set(HIP_HIPCC_FLAGS -DUSE_ROCM)\nset(HIP_CLANG_FLAGS -fPIC;-std=c++17)\n"
+        f"set(HIP_CLANG_FLAGS_RELEASE {release_flags})\nset(HIP_CLANG_FLAGS_DEBUG -O0)\n"
+    )
+    check = inspect(wheels(tmp_path), torch_build_folder=tmp_path)["optimisation"]
+    assert check.status == status
+    assert ("Loss.hip" in check.detail) == (status == "warn")
