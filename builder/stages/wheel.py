@@ -1,32 +1,41 @@
 """build-torch, build-vision and build-audio: TheRock's build script, once per project."""
 
+import contextlib
+import os
 import threading
 from collections.abc import Sequence
 from pathlib import Path
 
 from builder.config.lock import RECIPE, ROCM
 from builder.engine.activity import Activity
-from builder.engine.fingerprint import Inputs, difference
+from builder.engine.fingerprint import Inputs
 from builder.engine.stage import Outcome
 from builder.errors import StageError
 from builder.host import files
-from builder.host.documents import read_note, write_document
 from builder.host.process import Changes, Command
 from builder.host.python import pip
 from builder.stages import compiling
+from builder.stages.build_folder import BuildFolder
 from builder.stages.built_sources import compiling_sources, source_inputs
 from builder.stages.caching import cache_changes, with_cache
 from builder.stages.context import Build, BuildStage
+from builder.stages.old_setuptools import old_setuptools_changes
 from builder.stages.retrying import with_retries
+from builder.stages.watching import watchers
 from builder.therock.scripts import expected_build_flags
 from builder.wheels.archive import Wheel
 from builder.wheels.install import install_files
 
 _INSTALLING_TORCH = threading.Lock()
+_LONG_AGO = 946_684_800  # the year 2000
 
 
 def built_wheel(build: Build, project: str) -> Wheel:
     return Wheel(build.layout.wheels(project) / build.state.values(f"build-{project}")["wheel"])
+
+
+def _uses_own_ninja(build: Build) -> bool:
+    return not build.recipe.ninja and any(fixup.id == "ninja-pin" for fixup in build.ledger.in_force())
 
 
 class BuildWheel(BuildStage):
@@ -40,6 +49,7 @@ class BuildWheel(BuildStage):
             ("canary", "libuv", "patch") if project == "torch" else ("build-torch", f"checkout-{project}")
         )
         self.source = self.layout.source(project)
+        self.folder = BuildFolder(self.source / "build", self.layout.records(project))
 
     def skip_reason(self) -> str | None:
         return None if self.project in ("torch", *self.plan.companions) else "left out by the recipe"
@@ -54,7 +64,6 @@ class BuildWheel(BuildStage):
         return f"{suffix}.{max(stamps, default='<time>')}"
 
     def _object_inputs(self) -> dict[str, str]:
-        """A change here drops build/."""
         inputs = compiling.toolchain_inputs(self.build)
         if self.project != "torch":
             inputs["torch wheel"] = self.build.state.values("build-torch")["content"]
@@ -96,30 +105,25 @@ class BuildWheel(BuildStage):
             version_suffix=self._version_suffix(),
             flash_attention=self.plan.flash_attention,
             flags=build.state.values("therock").get("flags") or expected_build_flags(self.plan.therock.ref),
-            changes={**compiling.compile_changes(build, jobs), **cache},
+            # The script installs torch into the build venv, where few of its modules are ever imported.
+            changes={"PIP_COMPILE": "0", **compiling.compile_changes(build, jobs), **cache},
         )
 
     def commands(self) -> Sequence[Command]:
         return [self._command(self.build.jobs, cache_changes(self.build) if self.project == "torch" else {})]
 
     def _clean(self, activity: Activity) -> None:
-        folder, stamp = self.source / "build", self.layout.records(self.project) / "configured.json"
-        now = {
-            "objects": {**self._object_inputs(), "source folder": str(self.source)},
-            "configuration": self._configure_inputs(),
-        }
-        before = read_note(stamp)
-        if changed := difference(before.get("objects", now["objects"]), now["objects"]):
-            compiling.drop(activity, folder, changed)
-        elif changed := difference(before.get("configuration", {}), now["configuration"]):
-            # Vision and audio have no CMake cache, and do not track their settings.
-            compiling.drop(
-                activity, folder / "CMakeCache.txt" if self.project == "torch" else folder, changed
-            )
-        write_document(stamp, now)
-        # setuptools' staging folders keep deleted and half-copied files; they hold no object file.
-        for staging in [*folder.glob("bdist.*"), *folder.glob("lib.*"), self.layout.wheels(self.project)]:
-            files.remove(staging)
+        objects = {**compiling.toolchain_inputs(self.build), "source folder": str(self.source)}
+        torch = None if self.project == "torch" else built_wheel(self.build, "torch")
+        self.folder.prepare(activity, objects, self._configure_inputs(), torch)
+        files.remove(self.layout.wheels(self.project))
+
+    def _compile(self, activity: Activity, changes: Changes) -> None:
+        # Only vision and audio have a neighbour, and only the tool's own Ninja is sure to draw on a pool.
+        can_grow = self.project != "torch" and activity.jobs < self.build.jobs and _uses_own_ninja(self.build)
+        with activity.growing_jobs() if can_grow else contextlib.nullcontext({}) as pool:
+            command = self._command(activity.jobs, {**changes, **pool})
+            activity.execute(command, watchers(self.build, self.project, self.folder, activity))
 
     def _ensure_torch(self, activity: Activity) -> None:
         """Vision and audio compile against whichever torch the venv holds."""
@@ -130,6 +134,9 @@ class BuildWheel(BuildStage):
                 activity.notice("The build venv does not hold this build's torch; installing it.")
                 activity.execute(self._torch_requirements(wheel))
                 activity.execute(install_files(self.build.venv.python, [wheel.path], self.build.changes()))
+            # pip dates them today. The build folders are dropped when one of them really changes.
+            for header in wheel.headers:
+                os.utime(self.build.venv.site_packages / header, (_LONG_AGO, _LONG_AGO))
 
     def _torch_requirements(self, wheel: Wheel) -> Command:
         wanted = [str(requirement) for requirement in wheel.requirements if requirement.name != "rocm"]
@@ -146,9 +153,14 @@ class BuildWheel(BuildStage):
         else:
             self._ensure_torch(activity)
 
+        setuptools = old_setuptools_changes(self.build, self.project, activity)
+
         def attempt(cache: Changes) -> None:
-            self._clean(activity)
-            with_retries(activity, lambda: activity.execute(self._command(activity.jobs, cache)))
+            def clean_and_compile() -> None:
+                self._clean(activity)
+                self._compile(activity, {**cache, **setuptools})
+
+            with_retries(activity, clean_and_compile)
 
         def attempt_and_repair(cache: Changes) -> None:
             compiling.with_repairs(self.build, activity, self.source / "build", lambda: attempt(cache))

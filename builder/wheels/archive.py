@@ -67,6 +67,14 @@ class Wheel:
         """The same for two builds with the same files, whose zip timestamps differ."""
         return digest(self.record)
 
+    @property
+    def headers(self) -> list[str]:
+        return [path for path in self.record if path.split("/")[1:2] == ["include"]]
+
+    @property
+    def headers_id(self) -> str:
+        return digest({path: self.record[path] for path in self.headers})
+
     def is_installed_in(self, site_packages: Path) -> bool:
         """By content, since every rebuild has the same version."""
         listing = site_packages / next(path for path in self.record if path.endswith(".dist-info/RECORD"))

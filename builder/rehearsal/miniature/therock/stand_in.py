@@ -37,6 +37,8 @@ def parse(script: str) -> argparse.Namespace:
 
 def run(*argv: str | Path, cwd: str | Path = ELSEWHERE, **variables: str) -> None:
     print("stand-in:", *argv)
+    if variables:
+        print(":: Env:", *(f"  {name}={value}" for name, value in variables.items()), sep="\n")
     subprocess.run([str(word) for word in argv], cwd=cwd, env={**os.environ, **variables}, check=True)
 
 
@@ -99,6 +101,7 @@ def build_torch(options: argparse.Namespace, source: Path, version: str, variabl
     (source / "torch" / "_rocm_init.py").write_text(f"import rocm_sdk\ndef initialize():\n    {call}\n")
     flash = any(value for name, value in vars(options).items() if "flash_attention" in name)
     variables["USE_FLASH_ATTENTION"] = "ON" if flash else "OFF"
+    variables["USE_MPI"] = "OFF"
     variables["PYTORCH_BUILD_VERSION"] = version
     variables["PYTORCH_EXTRA_INSTALL_REQUIREMENTS"] = f"rocm[libraries]=={rocm}"
     run(*pip, "uninstall", "--yes", "torch")

@@ -26,16 +26,18 @@ def _compile(name: str, package: Path) -> None:
     else:
         compiler, flags = os.environ.get("CXX", "c++"), shlex.join(["-O2", "-fPIC", f"-I{include}", define])
         library, compile_step, link_step = f"lib{name}.so", "-c $in -o $out", "-shared $in -o $out"
+    header = Path(include, "mini.h").as_posix().replace("$", "$$").replace(" ", "$ ").replace(":", "$:")
     objects = {f"{source.stem}.obj": source.name for source in sorted(Path("csrc").glob("*.cpp"))}
     lines = [
         f"rule compile\n  command = {compiler} {flags.replace('$', '$$')} {compile_step}",
         f"rule link\n  command = {compiler} {link_step}",
-        *(f"build {target}: compile ../csrc/{source}" for target, source in objects.items()),
+        *(f"build {target}: compile ../csrc/{source} | {header}" for target, source in objects.items()),
         f"build {library}: link {' '.join(objects)}",
     ]
     build.mkdir(exist_ok=True)
     (build / "build.ninja").write_text("\n".join(lines) + "\n", encoding="utf-8")
-    subprocess.run(["ninja", "-C", str(build), "-j", os.environ.get("MAX_JOBS", "2")], check=True)
+    jobs = ["-j", os.environ["MAX_JOBS"]] if "MAX_JOBS" in os.environ else []
+    subprocess.run(["ninja", "-C", str(build), *jobs], check=True)
     (package / library).write_bytes((build / library).read_bytes())
 
 

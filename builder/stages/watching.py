@@ -1,0 +1,41 @@
+"""Chooses what reads the output of a project's compile."""
+
+from builder.engine.activity import Activity, Watcher
+from builder.host import environment
+from builder.monitoring.configure import ConfigureWatcher, is_on
+from builder.monitoring.time_left import TimeLeftWatcher
+from builder.monitoring.variables import VariableWatcher
+from builder.stages.build_folder import BuildFolder
+from builder.stages.context import Build
+
+
+def users_variables(build: Build) -> dict[str, str]:
+    inherited = environment.inherited_build_variables()
+    return {name: inherited[name] for name in inherited.keys() - build.toolchain.overrides} | build.recipe.env
+
+
+def wants_distributed(build: Build) -> bool:
+    return build.recipe.libuv is not False and is_on(users_variables(build).get("USE_DISTRIBUTED", "ON"))
+
+
+def _configure_watcher(build: Build, folder: BuildFolder, activity: Activity) -> Watcher:
+    wanted = {"USE_DISTRIBUTED": wants_distributed(build), "USE_FLASH_ATTENTION": build.plan.flash_attention}
+    named = {
+        "USE_DISTRIBUTED": "USE_DISTRIBUTED" in build.recipe.env,
+        "USE_FLASH_ATTENTION": build.recipe.flash_attention,
+    }
+    return ConfigureWatcher(
+        build.plan.target_names,
+        wanted=[name for name in wanted if wanted[name]],
+        demanded=[name for name in wanted if wanted[name] and named[name]],
+        notice=activity.notice,
+        record_verdict=folder.record_verdict,
+    )
+
+
+def watchers(build: Build, project: str, folder: BuildFolder, activity: Activity) -> list[Watcher]:
+    return [
+        VariableWatcher(users_variables(build), activity.notice),
+        TimeLeftWatcher(activity, folder.path, folder.earlier_timings()),
+        *([_configure_watcher(build, folder, activity)] if project == "torch" else []),
+    ]
