@@ -92,9 +92,9 @@ class RealBuild:
             report.seek(0)
             return Run(tool.returncode, json.loads(report.read() or "{}"), "".join(said))
 
-    def compiled(self):
+    def compiled(self, name="compiled.tsv"):
         """Without the canary's and CMake's trial compiles, which every configure repeats."""
-        record = outside(self.notes / "compiled.tsv")
+        record = outside(self.notes / name)
         rows = [line.split("\t") for line in record.read_text().splitlines()] if record.exists() else []
         objects = [Compiled(*map(float, row[:4]), *row[4:]) for row in rows]
         builds = tuple(f"{self.tree / project}/build/" for project in ("torch", "vision", "audio"))

@@ -114,6 +114,9 @@ def main():
     command = [REAL[name], *sys.argv[1:]]
     # A precompiled header is refused unless the compiler is found by the same path.
     os.environ["HIP_CLANG_PATH"] = LLVM
+    if name == "hipcc" and "-M" in command:
+        # FindHIP lists each file's headers in a pass of its own, and one side shows them all.
+        command.append("--offload-host-only")
     if "-c" not in command or "-o" not in command:
         os.execv(command[0], command)
     output = os.path.normpath(Path(command[command.index("-o") + 1]).absolute())
