@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from builder.config.schema import Model, read_toml, validate
+from builder.config.schema import Model, read_shipped, validate
 from builder.errors import UsageError, did_you_mean
 from builder.resources import shipped_folder
 
@@ -53,7 +53,7 @@ class Fixup(Model):
 @functools.cache
 def known_fixups() -> dict[str, Fixup]:
     paths = sorted(shipped_folder("patches").glob("*.toml"))
-    return {fixup.id: fixup for fixup in (validate(Fixup, read_toml(path), path) for path in paths)}
+    return {fixup.id: fixup for fixup in (validate(Fixup, read_shipped(path), path) for path in paths)}
 
 
 def find_fixup(name: str) -> Fixup:

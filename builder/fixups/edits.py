@@ -41,7 +41,7 @@ class TextFile:
     @classmethod
     def read(cls, path: Path) -> "TextFile":
         data = path.read_bytes()
-        encoding = detect_encoding(data)
+        encoding = detect_encoding(data, path)
         return cls(path, encoding, data.decode(encoding))
 
     @property

@@ -5,14 +5,29 @@ import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
+from builder.config.schema import Model
 from builder.fixups.catalogue import Edit, Fixup, known_fixups
 from builder.fixups.edits import State, TextFile, fill, plan_edit
 from builder.host import files
-from builder.host.documents import read_note, write_document
+from builder.host.documents import read_stored, write_document
 
 _WRITING = threading.RLock()
+_DAMAGED_HINT = (
+    "Restore it from a backup, or delete it. Edits that fixups made then stay, and cannot be reverted."
+)
+
+
+class _Entry(Model):
+    edits: dict[str, list[tuple[str, str]]] = {}  # noqa: RUF012 - pydantic copies it
+    """For each file, our lines before and after."""
+    values: list[str | None] | None = None
+    toolchain: str | None = None
+    """The one that needed this repair. The first release did not record it."""
+
+
+class _Stored(Model):
+    fixups: dict[str, _Entry]
 
 
 @dataclass(frozen=True)
@@ -34,15 +49,20 @@ class Ledger:
     def _path(self) -> Path:
         return self.folder / "fixups.json"
 
-    def _entries(self) -> dict[str, Any]:
-        entries: dict[str, Any] = read_note(self._path).get("fixups", {})
-        return entries
+    def _entries(self) -> dict[str, _Entry]:
+        stored = read_stored(self._path, _Stored, _DAMAGED_HINT)
+        return stored.fixups if stored else {}
+
+    def _entry(self, fixup: Fixup) -> _Entry:
+        return self._entries().get(fixup.id, _Entry())
+
+    def _save(self, entries: Mapping[str, _Entry]) -> None:
+        dumped = {name: entry.model_dump(exclude_defaults=True) for name, entry in entries.items()}
+        write_document(self._path, {"fixups": dumped})
 
     def _record(self, fixup: Fixup, **facts: object) -> None:
         with _WRITING:
-            entries = self._entries()
-            entries[fixup.id] = {**entries.get(fixup.id, {}), **facts}
-            write_document(self._path, {"fixups": entries})
+            self._save({**self._entries(), fixup.id: self._entry(fixup).model_copy(update=facts)})
 
     def enabled(self) -> list[Fixup]:
         return [fixup for fixup in known_fixups().values() if fixup.id not in self.disabled]
@@ -59,7 +79,7 @@ class Ledger:
                     yield edit, path, path.relative_to(self.folder).as_posix()
 
     def _file_states(self, fixup: Fixup) -> dict[str, State]:
-        made = self._entries().get(fixup.id, {}).get("edits", {})
+        made = self._entry(fixup).edits
         states = {}
         for edit, path, key in self._targets(fixup):
             file = TextFile.read(path)
@@ -102,17 +122,16 @@ class Ledger:
     def reports(self) -> list[Report]:
         return [self.report(fixup) for fixup in known_fixups().values()]
 
-    def apply_edits(self, fixup: Fixup) -> bool:
+    def apply_edits(self, fixup: Fixup, toolchain: str | None = None) -> bool:
         """True when a file changed. The entry is written first, so a crash leaves nothing unrecorded."""
         changed = False
         for edit, path, key in self._targets(fixup):
             file = TextFile.read(path)
             if replacements := plan_edit(edit, file, self.values)[1]:
-                made = self._entries().get(fixup.id, {}).get("edits", {})
+                made = self._entry(fixup).edits
                 earlier = [pair for pair in made.get(key, ()) if pair[1] in file.normalised]
-                self._record(
-                    fixup, edits={**made, key: [*earlier, *replacements]}, values=self._values_used(fixup)
-                )
+                edits = {**made, key: [*earlier, *map(tuple, replacements)]}
+                self._record(fixup, edits=edits, values=self._values_used(fixup), toolchain=toolchain)
                 file.replaced(replacements).write()
                 changed = True
         return changed
@@ -125,21 +144,27 @@ class Ledger:
         for fixup in known_fixups().values():
             entry = self._entries().get(fixup.id)
             if fixup.trigger is None:
-                if entry and (fixup.id in self.disabled or entry.get("values") != self._values_used(fixup)):
+                if entry and (fixup.id in self.disabled or entry.values != self._values_used(fixup)):
                     self.revert(fixup)
                 if fixup.id not in self.disabled:
                     self.apply_edits(fixup)
 
-    def repair(self, output: str) -> Iterator[tuple[Fixup, str]]:
+    def repair(self, output: str, toolchain: str | None = None) -> Iterator[tuple[Fixup, str]]:
         """Applies the next remedy that a failure's output calls for, each time it is advanced."""
         flowing = re.sub(r"\s+", " ", output)
         for fixup in self.enabled():
             if fixup.trigger and fixup.trigger.search(flowing):
                 if fixup.overlay and fixup.id not in self._entries():
-                    self._record(fixup)
+                    self._record(fixup, toolchain=toolchain)
                     yield fixup, "an overlay header"
-                elif self.apply_edits(fixup):
+                elif self.apply_edits(fixup, toolchain):
                     yield fixup, "an edit"
+
+    def repairs_not_for(self, toolchains: Collection[str | None]) -> list[Fixup]:
+        """The repairs that were made for none of these. None stands for an unrecorded toolchain."""
+        entries = self._entries()
+        repairs = [fixup for fixup in known_fixups().values() if fixup.trigger and fixup.id in entries]
+        return [fixup for fixup in repairs if entries[fixup.id].toolchain not in toolchains]
 
     def revert(self, fixup: Fixup) -> Report:
         """Takes back our own lines only, so other edits to the same file stay."""
@@ -150,7 +175,7 @@ class Ledger:
                 State.NOT_APPLICABLE,
                 "it has changed no file; disable_fixups in a recipe turns it off",
             )
-        for key, replacements in entry.get("edits", {}).items():
+        for key, replacements in entry.edits.items():
             if (self.folder / key).is_file():
                 file = TextFile.read(self.folder / key)
                 restored = file.replaced([(new, old) for old, new in replacements])
@@ -158,9 +183,7 @@ class Ledger:
                     restored.write()
         drifted = [key for key, state in self._file_states(fixup).items() if state is State.DRIFTED]
         with _WRITING:
-            write_document(
-                self._path, {"fixups": {k: v for k, v in self._entries().items() if k != fixup.id}}
-            )
+            self._save({name: kept for name, kept in self._entries().items() if name != fixup.id})
         if drifted:
             return Report(
                 fixup.id, State.DRIFTED, f"our lines were changed in {', '.join(drifted)}; left as they are"

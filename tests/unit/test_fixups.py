@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from builder.errors import DamagedFileError
 from builder.fixups.catalogue import known_fixups
 from builder.fixups.ledger import Ledger
 from builder.rehearsal.templates import read_template
@@ -152,3 +153,17 @@ def test_a_path_fixup_takes_effect_notices_a_lost_folder_and_turns_off(tmp_path,
     assert "disable_fixups" in ledger.revert(fixup).detail
     folder.rmdir()
     assert ledger.report(fixup).state == "drifted"
+
+
+def test_a_repair_belongs_to_the_toolchain_that_needed_it(tmp_path):
+    ledger = ledger_in(tmp_path)
+    next(ledger.repair("__device__ function 'isgreater' cannot overload", "new"))
+    assert ledger.repairs_not_for(["new"]) == []
+    assert [fixup.id for fixup in ledger.repairs_not_for(["old", None])] == ["hip-cmath"]
+
+
+@pytest.mark.parametrize("content", ['{"format": 1, "fixups": []}', '{"format": 1, "fix'])
+def test_a_damaged_ledger_is_not_taken_for_an_empty_one(tmp_path, content):
+    (tmp_path / "fixups.json").write_text(content)
+    with pytest.raises(DamagedFileError, match=r"fixups\.json is damaged"):
+        ledger_in(tmp_path).reports()
