@@ -15,6 +15,8 @@ Probe = Callable[[Plan], Finding]
 _EVERYWHERE: dict[str, Probe] = {
     "python-version": common.python_version,
     "python-bits": common.python_bits,
+    "python-venv": common.python_venv,
+    "python-headers": common.python_headers,
     "git": common.git,
     "ninja": common.ninja,
     "workspace": common.workspace,
@@ -29,6 +31,7 @@ _WINDOWS: dict[str, Probe] = {
     "python-path": windows.python_path,
     "msvc": windows.visual_studio,
     "msvc-toolset": windows.toolset_age,
+    "windows-sdk": windows.windows_sdk,
     "libomp140": windows.libomp140,
     "prompt": windows.prompt,
     "long-paths": windows.long_paths,

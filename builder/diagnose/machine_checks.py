@@ -6,16 +6,18 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from builder.config import detection, versions
+from builder.config import detection
 from builder.config.plan import Plan
+from builder.config.toolchains import toolchain_of
 from builder.diagnose.check import Finding
 from builder.engine.workspace import check_usable
 from builder.errors import RocmBuildError
 from builder.host import gpus, machine
-from builder.host.compiler_cache import find_cache
+from builder.host.compiler_cache import LAUNCHER, choose_cache
+from builder.host.environment import find_for_build
 from builder.host.machine import GIB
-from builder.host.process import WINDOWS, Command, find_program
-from builder.host.toolchain import find_toolchain, own_ninja
+from builder.host.process import WINDOWS, Command, changed_environment, find_program
+from builder.host.toolchain import own_ninja
 from builder.therock.revisions import find_revision
 
 KFD = Path("/dev/kfd")
@@ -44,9 +46,31 @@ def python_bits(plan: Plan) -> Finding:
     return "pass", "64-bit", ""
 
 
+def _whole_python(plan: Plan, debian_part: str) -> str:
+    series = plan.python.series.removesuffix("t")
+    command = _install(f"Python.Python.{series}", f"python{series}-{debian_part}")
+    return f"{command}, or pass --python with a complete Python"
+
+
+def python_venv(plan: Plan) -> Finding:
+    if plan.python.has_venv:
+        return "pass", "it can make environments", ""
+    detail = f"{plan.python.executable} has no venv module; an embedded Python never has"
+    return "fail", detail, _whole_python(plan, "venv")
+
+
+def python_headers(plan: Plan) -> Finding:
+    if plan.python.has_headers:
+        return "pass", "Python.h is there", ""
+    needed = "Python.h or its libs folder" if WINDOWS else "Python.h"
+    detail = f"the Python in {plan.python.base_prefix} lacks {needed}, which torch is compiled with"
+    return "fail", detail, _whole_python(plan, "dev")
+
+
 def git(plan: Plan) -> Finding:
     fix = f"{_install('Git.Git', 'git')}, then open a new prompt"
-    answer = Command(["git", "--version"]).capture(timeout=60).text if find_program("git") else ""
+    program = find_for_build("git", {})
+    answer = Command([program, "--version"]).capture(timeout=60).text if program else ""
     if not (found := re.search(r"(\d+)\.(\d+)", answer)):
         return "fail", "git was not found on PATH", fix
     if (int(found[1]), int(found[2])) < (2, 31):
@@ -55,7 +79,11 @@ def git(plan: Plan) -> Finding:
 
 
 def compiler(plan: Plan) -> Finding:
-    return "pass", find_toolchain(plan.recipe.env.get("CXX"), None).identity, ""
+    identity = toolchain_of(plan).identity
+    named = changed_environment(plan.recipe.env).get("CC", "").split()
+    if named and not find_for_build(named[0], plan.recipe.env):
+        return "fail", f"CC names {named[0]}, which was not found", "Install it, or unset CC."
+    return "pass", identity, ""
 
 
 def ninja(plan: Plan) -> Finding:
@@ -79,6 +107,8 @@ def workspace(plan: Plan) -> Finding:
         check_usable(plan.workspace)
     except RocmBuildError as error:
         return "fail", error.message, error.hint
+    if WINDOWS and (real := Path(os.path.realpath(plan.workspace))) != plan.workspace:
+        return "warn", f"{plan.workspace} stands for {real}, and hipify can skip sources there", fix
     source = str(plan.workspace / plan.tree_name / "torch")
     if " " in source or not source.isascii():
         return (
@@ -116,9 +146,11 @@ def memory(plan: Plan) -> Finding:
 
 
 def compiler_cache(plan: Plan) -> Finding:
-    variable = "CMAKE_CXX_COMPILER_LAUNCHER"
-    found = find_cache(plan.recipe.compiler_cache, plan.recipe.env, plan.recipe.remote_cache)
-    if launcher := found or plan.recipe.env.get(variable) or os.environ.get(variable):
+    choice = choose_cache(plan.recipe.compiler_cache, plan.recipe.env, plan.recipe.remote_cache)
+    if choice.passed_over:
+        fix = f"{_install('Ccache.Ccache', 'ccache')}, and put it first on PATH"
+        return "warn", f"builds use no cache: {choice.passed_over}", fix
+    if launcher := choice.tool or changed_environment(plan.recipe.env).get(LAUNCHER):
         return "pass", f"{launcher} is in use", ""
     if plan.recipe.compiler_cache == "none":
         return "not-run", "turned off in the recipe", ""
@@ -156,7 +188,7 @@ def therock_revision(plan: Plan) -> Finding:
     )
     if plan.therock.ref == plan.pairing.therock_ref or (given and given == paired):
         return "pass", detail, ""
-    has_no_setup_py = plan.pairing.moving or (versions.series_of(plan.torch.ref) or (0, 0)) >= (2, 14)
+    has_no_setup_py = plan.pairing.moving or (plan.series or (0, 0)) >= (2, 14)
     if given and given.runs_setup_py and has_no_setup_py:
         return "fail", f"{detail}: that revision runs setup.py, which this torch no longer builds with", fix
     return "warn", f"{detail} is not a pair that AMD builds", fix

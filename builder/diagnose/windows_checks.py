@@ -1,19 +1,24 @@
 """doctor's checks for Windows."""
 
-import contextlib
 import os
 import re
-import tempfile
 from pathlib import Path
 
 from builder.config.plan import Plan
+from builder.config.toolchains import toolchain_of
 from builder.diagnose.check import Finding
 from builder.errors import NotReadyError
 from builder.host import msvc, registry
+from builder.host.process import changed_environment
 from builder.host.windows_path import shadowing_kind
 
 _FILE_SYSTEM = "SYSTEM\\CurrentControlSet\\Control\\FileSystem"
 _CODE_INTEGRITY = "SYSTEM\\CurrentControlSet\\Control\\CI\\Policy"
+_WINDOWS_SDK_FILES = {
+    "INCLUDE": ("windows.h", "corecrt.h"),
+    "LIB": ("kernel32.lib", "ucrt.lib"),
+    "PATH": ("rc.exe", "mt.exe"),
+}
 _HANDLED = "Builds leave it out; mind it only when you run TheRock's scripts by hand."
 
 
@@ -37,20 +42,14 @@ def long_paths(plan: Plan) -> Finding:
 
 
 def symlinks(plan: Plan) -> Finding:
-    with tempfile.TemporaryDirectory() as folder:
-        with contextlib.suppress(OSError):
-            Path(folder, "link").symlink_to("target")
-        if Path(folder, "link").is_symlink():
-            return "pass", "allowed", ""
-    return (
-        "warn",
-        "not allowed; some SDK releases need them to unpack",
-        "Turn on Developer Mode: start ms-settings:developers",
-    )
+    """Stays in the list because recipes and scripts name it."""
+    return "not-run", "not needed: the SDK is unpacked without Developer Mode", ""
 
 
 def _toolset(plan: Plan) -> msvc.Toolset:
-    return msvc.choose_toolset(msvc.find_toolsets(), plan.recipe.msvc_toolset)
+    toolset = toolchain_of(plan).toolset
+    assert toolset is not None
+    return toolset
 
 
 def visual_studio(plan: Plan) -> Finding:
@@ -64,6 +63,9 @@ def toolset_age(plan: Plan) -> Finding:
         toolset = _toolset(plan)
     except NotReadyError:
         return "not-run", "there is no toolset", ""
+    if toolset.preview:
+        fix = "Pass --msvc-toolset with a released one; the Visual Studio Installer can add it."
+        return "warn", f"{toolset} is not released yet, and ROCm is not tested with it", fix
     if toolset.numbers < (14, 43):
         return (
             "warn",
@@ -71,6 +73,28 @@ def toolset_age(plan: Plan) -> Finding:
             "winget upgrade Microsoft.VisualStudio.2022.BuildTools",
         )
     return "pass", f"{toolset}{'; the canary will try hip-cmath' if toolset.numbers >= (14, 51) else ''}", ""
+
+
+def windows_sdk(plan: Plan) -> Finding:
+    """vcvarsall.bat succeeds without one, so this looks where the compiler and the linker will."""
+    try:
+        activated = msvc.activate(_toolset(plan))
+    except NotReadyError:
+        return "not-run", "MSVC could not be activated", ""
+    # A recipe's PATH comes after MSVC's folders; its other variables replace MSVC's.
+    variables = changed_environment({**activated, **plan.recipe.env}) | {"PATH": activated["PATH"] or ""}
+    missing = [
+        name
+        for variable, names in _WINDOWS_SDK_FILES.items()
+        for name in names
+        if not any(
+            Path(folder, name).is_file() for folder in variables.get(variable, "").split(";") if folder
+        )
+    ]
+    if missing:
+        fix = "In the Visual Studio Installer, choose Modify, then add the Windows 11 SDK."
+        return "fail", f"the Windows SDK is missing or incomplete: no {', '.join(missing)}", fix
+    return "pass", variables.get("WINDOWSSDKVERSION", "").strip("\\") or "found", ""
 
 
 def libomp140(plan: Plan) -> Finding:

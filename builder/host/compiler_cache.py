@@ -1,8 +1,9 @@
 """ccache and sccache: their settings, sccache's server, and how often they hit."""
 
 import contextlib
+import functools
 import json
-import os
+import re
 import socket
 import time
 from collections import Counter
@@ -12,10 +13,14 @@ from pathlib import Path
 
 from builder.errors import NotReadyError
 from builder.host import files
+from builder.host.environment import find_for_build
 from builder.host.process import WINDOWS, Changes, Command, changed_environment, find_program
 from builder.host.remote_cache import tools_for
 
 TOOLS = ("ccache", "sccache")
+LAUNCHER = "CMAKE_CXX_COMPILER_LAUNCHER"
+LAUNCHERS = (LAUNCHER, "CMAKE_C_COMPILER_LAUNCHER", "CMAKE_HIP_COMPILER_LAUNCHER")
+_OLDEST_CCACHE_ON_WINDOWS = (4, 13, 3)  # TheRock's README: earlier ones mishandle MSVC and --offload-compress
 _ROOM = "20G"  # one torch build has been reported to fill 11 GB, above both tools' defaults
 _SCCACHE_PORT = "4226"
 _SERVER_START_SECONDS = 10  # sccache's own patience
@@ -32,24 +37,74 @@ class Tally:
         return self.hits / max(1, self.hits + self.misses)
 
 
-def find_cache(wanted: str, variables: Mapping[str, str], remote: str | None = None) -> str | None:
-    """A launcher that the user has set wins; it is managed only when it is one of ours."""
-    environment = {**os.environ, **variables}
-    if launcher := environment.get("CMAKE_CXX_COMPILER_LAUNCHER", "").partition(";")[0]:
-        if not find_program(launcher, environment.get("PATH")):
+@dataclass(frozen=True)
+class Choice:
+    tool: str | None = None
+    passed_over: str = ""
+    """With no tool: why one that this machine has cannot be used."""
+
+
+def _answer(words: list[str | Path], changes: Changes) -> str:
+    """Empty from a program that cannot start; the compile will show that, and go on without it."""
+    try:
+        return Command(words, changes=changes).capture(timeout=60).text
+    except OSError:
+        return ""
+
+
+@functools.cache
+def _objection(tool: str, program: Path) -> str:
+    if not (WINDOWS and tool == "ccache"):
+        return ""
+    if not (found := re.search(r"version (\d+(?:\.\d+)+)", _answer([program, "--version"], {}))):
+        return f"{program} does not run"
+    if tuple(map(int, found[1].split("."))) < _OLDEST_CCACHE_ON_WINDOWS:
+        oldest = ".".join(map(str, _OLDEST_CCACHE_ON_WINDOWS))
+        return f"{program} is version {found[1]}, and Windows needs {oldest} or later"
+    return ""
+
+
+def _hidden(name: str) -> str:
+    """For a program that the build cannot find."""
+    program = find_program(name)
+    return f"{program} is in a folder that is not on the build's PATH" if program else ""
+
+
+def _users_launcher(variables: Mapping[str, str]) -> str:
+    environment = changed_environment(variables)
+    named = {variable: environment.get(variable, "").partition(";")[0] for variable in LAUNCHERS}
+    for variable, name in named.items():
+        if name and not find_for_build(name, variables):
             raise NotReadyError(
-                f"CMAKE_CXX_COMPILER_LAUNCHER names {launcher}, which was not found.",
-                "Install it, or unset that.",
+                f"{variable} names {name}, which was not found. {_hidden(name)}".rstrip(),
+                "Install it, give its full path, or unset that variable.",
             )
-        return launcher if launcher in TOOLS else None
-    preferred = [*(tools_for(remote) if remote else ()), *TOOLS]
-    candidates = [tool for tool in preferred if wanted in ("auto", tool)]
-    found = next((tool for tool in candidates if find_program(tool, environment.get("PATH"))), None)
-    if found is None and wanted in TOOLS:
-        raise NotReadyError(
-            f"The recipe asks for {wanted}, which is not on PATH.", "Install it, or remove compiler_cache."
-        )
-    return found
+    return named[LAUNCHER]
+
+
+def choose_cache(wanted: str, variables: Mapping[str, str], remote: str | None = None) -> Choice:
+    """Looks on the build's PATH. A launcher that the user has set wins; it is managed only when it is ours."""
+    if launcher := _users_launcher(variables):
+        candidates = [launcher] if launcher in TOOLS else []
+    else:
+        preferred = [*(tools_for(remote) if remote else ()), *TOOLS]
+        candidates = [tool for tool in preferred if wanted in ("auto", tool)]
+    reasons = []
+    for tool in candidates:
+        program = find_for_build(tool, variables)
+        if program is None and tool == wanted:
+            raise NotReadyError(
+                f"The recipe asks for {wanted}, which is not on PATH. {_hidden(tool)}".rstrip(),
+                "Install it, or remove compiler_cache.",
+            )
+        reasons.append(_objection(tool, program) if program else _hidden(tool))
+        if program and not reasons[-1]:
+            return Choice(tool)
+    return Choice(passed_over=next(filter(None, reasons), ""))
+
+
+def find_cache(wanted: str, variables: Mapping[str, str], remote: str | None = None) -> str | None:
+    return choose_cache(wanted, variables, remote).tool
 
 
 def cache_variables(tool: str, workspace: Path, *, hip: bool) -> dict[str, str]:
@@ -102,7 +157,7 @@ def ccache_session(
     changes: Changes, log: Path, tally: Tally, notice: Callable[[str], None]
 ) -> Iterator[Changes]:
     """Counts in a log of its own, so the user's statistics stay and other builds do not show."""
-    settings = Command(["ccache", "--show-config"], changes=changes).capture(timeout=60).text
+    settings = _answer(["ccache", "--show-config"], changes)
     room = {"CCACHE_MAXSIZE": _ROOM} if "(default) max_size" in settings else {}
     log.parent.mkdir(parents=True, exist_ok=True)
     files.remove(log)
@@ -128,9 +183,8 @@ def _is_listening(port: str) -> bool:
 
 
 def _count_sccache(changes: Changes) -> tuple[int, int]:
-    answer = Command(["sccache", "--show-stats", "--stats-format=json"], changes=changes).capture(timeout=60)
     try:
-        stats = json.loads(answer.text)["stats"]
+        stats = json.loads(_answer(["sccache", "--show-stats", "--stats-format=json"], changes))["stats"]
         return sum(stats["cache_hits"]["counts"].values()), sum(stats["cache_misses"]["counts"].values())
     except (ValueError, KeyError, TypeError):
         return 0, 0
@@ -144,10 +198,11 @@ def sccache_session(changes: Changes, tally: Tally) -> Iterator[bool]:
         if not _is_listening(port):
             # Started by the first compile, it would end with that command and take its counts along.
             in_front = {**changes, "SCCACHE_START_SERVER": "1", "SCCACHE_NO_DAEMON": "1"}
-            server = cleanup.enter_context(Command(["sccache"], changes=in_front).service())
             deadline = time.monotonic() + _SERVER_START_SECONDS
-            while not _is_listening(port) and server.poll() is None and time.monotonic() < deadline:
-                time.sleep(0.05)
+            with contextlib.suppress(OSError):
+                server = cleanup.enter_context(Command(["sccache"], changes=in_front).service())
+                while not _is_listening(port) and server.poll() is None and time.monotonic() < deadline:
+                    time.sleep(0.05)
         if not _is_listening(port):
             cleanup.close()
             yield False

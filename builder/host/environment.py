@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from builder.host.process import WINDOWS, find_program, variable_key
 from builder.host.secrets import without_credentials
+from builder.host.windows_path import cleaned_path, system_folders
 
 # Each of these points a child at some other Python, repository, install folder or ROCm.
 _MISLEADING = re.compile(
@@ -43,6 +45,23 @@ def search_path(leading: Iterable[Path], inherited: str) -> str:
     for folder in filter(None, folders):
         unique.setdefault(os.path.normcase(folder).rstrip("\\/"), folder)
     return os.pathsep.join(unique.values())
+
+
+def users_path(variables: Mapping[str, str]) -> str:
+    """The part of a build's PATH that follows its own folders. `variables` are the recipe's."""
+    path = os.environ.get("PATH", "")
+    if WINDOWS:
+        path = cleaned_path(path)
+    if chosen := next((value for name, value in variables.items() if variable_key(name) == "PATH"), ""):
+        # torch's build runs git too.
+        git = None if find_program("git", chosen) else find_program("git", path)
+        path = f"{chosen}{os.pathsep}{git.parent}" if git else chosen
+    return search_path(system_folders(), path) if WINDOWS else path
+
+
+def find_for_build(name: str, variables: Mapping[str, str]) -> Path | None:
+    """The program that a build will get under this name, which the prompt's PATH cannot tell."""
+    return find_program(name, users_path(variables))
 
 
 def git_changes(origins: Iterable[str] = (), *, allow_local: bool = False) -> dict[str, str]:

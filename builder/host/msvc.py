@@ -1,16 +1,19 @@
 """Finds Visual Studio's toolsets and activates one for x64, whatever prompt the tool started in."""
 
+import contextlib
 import functools
 import json
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from builder.errors import NotReadyError, UsageError
 from builder.host import text
+from builder.host.environment import search_path, users_path
 from builder.host.process import Changes, Command, find_program
-from builder.host.windows_path import cleaned_path, system_folders
+from builder.host.windows_path import system_folders
 
 INSTALL_HINT = (
     "winget install Microsoft.VisualStudio.2022.BuildTools --override "
@@ -29,6 +32,7 @@ _PLATFORM_TOOLSETS = {"v142": range(20, 30), "v143": range(30, 50), "v145": rang
 class Toolset:
     numbers: tuple[int, ...]
     installation: Path
+    preview: bool = False
 
     @property
     def version(self) -> str:
@@ -39,22 +43,34 @@ class Toolset:
         return next((name for name, minors in _PLATFORM_TOOLSETS.items() if self.numbers[1] in minors), "")
 
     def __str__(self) -> str:
-        return f"{self.version} ({self.platform_name})" if self.platform_name else self.version
+        traits = ", ".join(filter(None, [self.platform_name, "preview" if self.preview else ""]))
+        return f"{self.version} ({traits})" if traits else self.version
 
 
-def _installations() -> list[Path]:
+def _installations() -> dict[Path, bool]:
+    """Each folder, and whether it is a preview of Visual Studio."""
     installer = Path(
         os.environ.get("PROGRAMFILES(X86)", "C:\\Program Files (x86)"), "Microsoft Visual Studio", "Installer"
     )
-    found = [Path(os.environ["VSINSTALLDIR"])] if os.environ.get("VSINSTALLDIR") else []
+    found = {Path(os.environ["VSINSTALLDIR"]): False} if os.environ.get("VSINSTALLDIR") else {}
     if vswhere := find_program(str(installer / "vswhere.exe")) or find_program("vswhere"):
         # `-products *` includes the Build Tools. Some versions ignore -utf8, so the encoding is detected.
         answer = Command([vswhere, "-products", "*", "-prerelease", "-utf8", "-format", "json"]).capture(
             timeout=60
         )
-        paths = re.findall(r'"installationPath":\s*("(?:[^"\\]|\\.)*")', text.decode(answer.stdout))
-        found += [Path(json.loads(path)) for path in paths]
+        # By pattern, because a code page's second byte can be a backslash, which breaks the JSON.
+        for entry in re.split(r'"installationPath":\s*', text.decode_output(answer.stdout))[1:]:
+            if path := re.match(r'"(?:[^"\\]|\\.)*"', entry):
+                found[Path(json.loads(path[0]))] = bool(re.search(r'"isPrerelease":\s*true', entry))
     return found
+
+
+def _is_preview(installation: Path, version: str) -> bool:
+    """A released Visual Studio can hold the next toolset as well, and names it in a file."""
+    with contextlib.suppress(OSError):
+        named = installation / "VC" / "Auxiliary" / "Build" / "Microsoft.VCToolsVersion.Preview.txt"
+        return version.encode() in named.read_bytes().split()
+    return False
 
 
 @functools.cache
@@ -62,16 +78,23 @@ def find_toolsets() -> list[Toolset]:
     """Those with an x64 compiler, oldest first."""
     return sorted(
         {
-            Toolset(tuple(map(int, compiler.parents[3].name.split("."))), installation)
-            for installation in _installations()
-            for compiler in installation.glob("VC/Tools/MSVC/*/bin/Hostx64/x64/cl.exe")
-            if re.fullmatch(r"\d+\.\d+\.\d+", compiler.parents[3].name)
+            Toolset(tuple(map(int, version.split("."))), folder, prerelease or _is_preview(folder, version))
+            for folder, prerelease in _installations().items()
+            for version in (
+                cl.parents[3].name for cl in folder.glob("VC/Tools/MSVC/*/bin/Hostx64/x64/cl.exe")
+            )
+            if re.fullmatch(r"\d+\.\d+\.\d+", version)
         }
     )
 
 
-def choose_toolset(toolsets: list[Toolset], wanted: str | None) -> Toolset:
-    """The newest that fits. The prompt has no say, so that another prompt causes no rebuild."""
+def choose_toolset(
+    toolsets: list[Toolset], wanted: str | None, accepted: Collection[Toolset] = ()
+) -> Toolset:
+    """The newest that fits; a preview only when it is `accepted` or nothing else fits.
+
+    The prompt has no say, so that another prompt causes no rebuild.
+    """
     if wanted and not re.fullmatch(r"v14\d|14(\.\d+){1,2}", wanted.lower()):
         raise UsageError(f"'{wanted}' is not an MSVC toolset.", "Write it like 14.44, v143 or v145.")
     if not toolsets:
@@ -86,11 +109,12 @@ def choose_toolset(toolsets: list[Toolset], wanted: str | None) -> Toolset:
             f"The MSVC toolset {wanted} is not installed. Installed: {', '.join(map(str, toolsets))}.",
             "Pass one of those to --msvc-toolset, or add it in the Visual Studio Installer.",
         )
-    return fitting[-1]
+    return ([t for t in fitting if not t.preview or t in accepted] or fitting)[-1]
 
 
 @functools.cache
-def activate(toolset: Toolset) -> Changes:
+def _vcvarsall(toolset: Toolset) -> Changes:
+    """What it changes. Its PATH holds nothing of the user's."""
     script = toolset.installation / "VC" / "Auxiliary" / "Build" / "vcvarsall.bat"
     hint = "Repair the C++ workload and the Windows SDK in the Visual Studio Installer, or pass another --msvc-toolset."
     if not script.is_file():
@@ -128,6 +152,14 @@ def activate(toolset: Toolset) -> Changes:
     changed = {
         name: value for name, value in found.items() if name in cleared or os.environ.get(name) != value
     }
-    path = os.pathsep.join([found.get("PATH", ""), cleaned_path(os.environ.get("PATH", ""))])
+    return {**cleared, **changed, "PATH": found.get("PATH", "")}
+
+
+def program_folders(toolset: Toolset) -> list[Path]:
+    return [Path(folder) for folder in (_vcvarsall(toolset)["PATH"] or "").split(os.pathsep) if folder]
+
+
+def activate(toolset: Toolset) -> Changes:
+    path = search_path(program_folders(toolset), users_path({}))
     # TheRock replaces these for torch; libuv must not take a MinGW that the prompt names.
-    return {**cleared, **changed, "PATH": path, "CC": "cl", "CXX": "cl"}
+    return {**_vcvarsall(toolset), "PATH": path, "CC": "cl", "CXX": "cl"}

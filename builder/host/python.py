@@ -27,6 +27,9 @@ class Interpreter:
     site_packages: Path
     free_threaded: bool
     externally_managed: bool
+    has_venv: bool = True
+    has_headers: bool = True
+    """Python.h, and on Windows the library to link with."""
 
     @property
     def series(self) -> str:

@@ -1,12 +1,14 @@
 """The host's compiler, and the tool's own CMake and Ninja."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from builder.errors import NotReadyError
 from builder.host import msvc
-from builder.host.process import EXE, WINDOWS, Changes, Command, find_program
+from builder.host.environment import find_for_build
+from builder.host.process import EXE, WINDOWS, Changes, Command
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,15 @@ class Toolchain:
     identity: str
     """Changes when old object files must not be reused."""
     toolset: msvc.Toolset | None = None
+
+    @classmethod
+    def of(cls, toolset: msvc.Toolset) -> "Toolchain":
+        return cls(f"MSVC {toolset.version}", toolset)
+
+    @property
+    def folders(self) -> list[Path]:
+        """What it adds to PATH."""
+        return msvc.program_folders(self.toolset) if self.toolset else []
 
     @property
     def overrides(self) -> set[str]:
@@ -25,12 +36,14 @@ class Toolchain:
         return msvc.activate(self.toolset) if self.toolset else {}
 
 
-def find_toolchain(compiler: str | None, msvc_toolset: str | None) -> Toolchain:
+def find_toolchain(
+    compiler: str | None, msvc_toolset: str | None, variables: Mapping[str, str] | None = None
+) -> Toolchain:
+    """`variables` are the recipe's, which may name another PATH."""
     if WINDOWS:
-        toolset = msvc.choose_toolset(msvc.find_toolsets(), msvc_toolset)
-        return Toolchain(f"MSVC {toolset.version}", toolset)
+        return Toolchain.of(msvc.choose_toolset(msvc.find_toolsets(), msvc_toolset))
     wanted = (compiler or os.environ.get("CXX") or "c++").split()
-    program = find_program(wanted[0])
+    program = find_for_build(wanted[0], variables or {})
     answer = Command([program, *wanted[1:], "--version"]).capture(timeout=60) if program else None
     if answer is None or answer.returncode != 0:
         raise NotReadyError(

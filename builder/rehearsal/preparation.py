@@ -97,6 +97,7 @@ class Rehearsal:
                 "memory",
                 "compiler-cache",
                 "python-path",
+                "python-headers",
                 "device-code",
                 "distributed",
             ],

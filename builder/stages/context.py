@@ -6,6 +6,7 @@ from pathlib import Path
 
 from builder.config.lock import ROCM, Lock
 from builder.config.plan import Plan, Source
+from builder.config.toolchains import toolchain_of
 from builder.engine.fingerprint import short_id
 from builder.engine.stage import Stage
 from builder.engine.state import State
@@ -14,10 +15,10 @@ from builder.fixups.ledger import Ledger
 from builder.host import environment
 from builder.host.compiler_cache import Tally
 from builder.host.machine import default_jobs
-from builder.host.process import Changes
+from builder.host.process import WINDOWS, Changes
 from builder.host.python import Venv
 from builder.host.secrets import Redactor, without_credentials
-from builder.host.toolchain import Toolchain, find_toolchain
+from builder.host.toolchain import Toolchain
 from builder.sources.refs import is_commit
 from builder.sources.tree import SourceTree
 from builder.stages import sdk_content
@@ -50,7 +51,7 @@ class Build:
 
     @cached_property
     def toolchain(self) -> Toolchain:
-        return find_toolchain(self.recipe.env.get("CXX"), self.recipe.msvc_toolset)
+        return toolchain_of(self.plan)
 
     @cached_property
     def jobs(self) -> int:
@@ -160,6 +161,8 @@ class Build:
         """For every child."""
         changes = environment.base_changes()
         changes |= environment.git_changes(self.origins, allow_local=self.plan.torch.is_local)
+        if WINDOWS:
+            changes["PATH"] = environment.users_path({})  # so that checkouts and compiles run the same git
         if self.recipe.pypi_url:
             changes |= {"PIP_INDEX_URL": self.recipe.pypi_url, "PIP_EXTRA_INDEX_URL": self.recipe.pypi_url}
         return {**changes, **self.ledger.variables()}

@@ -1,7 +1,9 @@
 """Each check that holds everywhere, passing and not. tests/windows has the rest."""
 
 import os
+import shutil
 import sys
+import sysconfig
 import zipfile
 from dataclasses import replace
 
@@ -40,6 +42,15 @@ def test_python(status):
         "fail",
     )
     assert (status("python-bits"), status("python-bits", python={"bits": 32})) == ("pass", "fail")
+
+
+def test_a_python_without_headers_or_venv_fails(status, monkeypatch, tmp_path):
+    assert (status("python-headers"), status("python-venv")) == ("pass", "pass")
+    get_path = sysconfig.get_path
+    monkeypatch.setattr(sysconfig, "get_path", lambda name: get_path(name).replace("nclude", "nowhere"))
+    monkeypatch.setitem(sysconfig.get_config_vars(), "INCLUDEPY", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "venv", None)
+    assert (status("python-headers"), status("python-venv")) == ("fail", "fail")
 
 
 def test_git(status, monkeypatch):
@@ -107,6 +118,14 @@ def test_therock_revision(status, torch, therock, expected):
 @linux_only
 def test_compiler(status):
     assert (status("compiler"), status("compiler", '[env]\nCXX = "no-such-c++"')) == ("pass", "fail")
+
+
+@linux_only
+def test_programs_are_looked_for_as_the_build_will(status, tmp_path):
+    (tmp_path / "c++").symlink_to(shutil.which("false"))
+    assert status("compiler", f"[env]\nPATH = '{tmp_path}'") == "fail"
+    assert status("compiler", "[env]\nCC = 'nowhere'") == "fail"
+    assert status("compiler-cache", "[env]\nCMAKE_C_COMPILER_LAUNCHER = 'nowhere'") == "fail"
 
 
 @linux_only
