@@ -1,24 +1,32 @@
 """canary: tries the SDK's compilers on a tiny project, before the hour-long build depends on them."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from builder.config.versions import series_of
+from builder.config.versions import Series, series_of
 from builder.engine.activity import Activity
 from builder.engine.fingerprint import Inputs
 from builder.engine.stage import Outcome
 from builder.errors import CommandError, StageError
 from builder.host import files
 from builder.host.process import WINDOWS, Changes, Command
-from builder.stages import compiling
+from builder.stages import caching, compiling
 from builder.stages.context import BuildStage
 from builder.stages.retrying import with_retries
 from builder.therock import sdk
 
 PROJECT = Path(__file__).with_name("canary_project")
 _FIRST_WITH_HIP_LANGUAGE = (2, 13) if WINDOWS else (2, 12)
-_HINT = "Nothing of torch was compiled. Mend the toolchain, or try another --msvc-toolset or --rocm-version."
+_FIRST_WITH_CXX20 = (2, 12)
+# torch finds each library's own needs through its CMake package; the canary only knows the SDK's include folder.
+_LIBRARY_NEEDS_MORE = re.compile(r"[/\\](thrust|rocprim)[/\\].*: fatal error: '.+' file not found")
+_OTHER_TOOLS = "--msvc-toolset or --rocm-version" if WINDOWS else "--rocm-version, or another compiler in CXX"
+_HINT = (
+    f"Nothing of torch was compiled. Repair the compiler, or try another {_OTHER_TOOLS}. "
+    "To compile torch all the same, set canary = false in a recipe."
+)
 
 
 class Canary(BuildStage):
@@ -28,11 +36,13 @@ class Canary(BuildStage):
     def skip_reason(self) -> str | None:
         return None if self.build.recipe.canary else "turned off in the recipe"
 
+    def _torch_is_at_least(self, first: Series) -> bool:
+        series = self.plan.series or series_of(self.plan.pairing.refs[0])
+        return series >= first if series else self.plan.pairing.moving
+
     @property
-    def _uses_hip_language(self) -> bool:
-        """Only where this torch is known to, so that no machine is refused for what it will not need."""
-        series = series_of(self.plan.torch.ref)
-        return series >= _FIRST_WITH_HIP_LANGUAGE if series else self.plan.pairing.moving
+    def _standard(self) -> str:
+        return "20" if self._torch_is_at_least(_FIRST_WITH_CXX20) else "17"
 
     def inputs(self) -> Inputs:
         return {
@@ -43,15 +53,23 @@ class Canary(BuildStage):
         }
 
     def damage(self) -> str | None:
-        before, now = self.build.state.values(self.name)["repairs"], compiling.repair_states(self.build)
-        lost = [name for name, sdk_edits in before.items() if name not in now or now[name] < sdk_edits]
-        return f"the fixup {lost[0]} is no longer applied" if lost else None
+        found = self.build.state.values(self.name)
+        before, now = found["repairs"], compiling.repair_states(self.build)
+        if lost := [name for name, sdk_edits in before.items() if name not in now or now[name] < sdk_edits]:
+            return f"the fixup {lost[0]} is no longer applied"
+        if doubted := compiling.doubted_repairs(self.build):
+            return f"the fixup {doubted[0].id} may have been made for another toolchain"
+        # Not an input: a workspace of the first release has no record of it, and must stay finished.
+        if found.get("standard", self._standard) != self._standard:
+            return f"this torch is C++{self._standard}"
+        return None
 
     def _changes(self, jobs: int) -> Changes:
         return {
             **compiling.compile_changes(self.build, jobs),
             **sdk.compiler_variables(self.build.sdk_path(), self.plan.target_names),
-            "CANARY_HIP_LANGUAGE": "ON" if self._uses_hip_language else "OFF",
+            "CANARY_HIP_LANGUAGE": "ON" if self._torch_is_at_least(_FIRST_WITH_HIP_LANGUAGE) else "OFF",
+            "CANARY_CXX_STANDARD": self._standard,
         }
 
     def _probe(self) -> Command:
@@ -59,6 +77,7 @@ class Canary(BuildStage):
             "-x",
             "hip",
             f"--offload-arch={self.plan.target_names[0]}",
+            f"-std=c++{self._standard}",
             "-nogpulib",
             "-fsyntax-only",
             "-ferror-limit=2",
@@ -69,14 +88,28 @@ class Canary(BuildStage):
             self._changes(1),
         )
 
-    def _project(self, jobs: int) -> Command:
+    def _project(self, jobs: int, cache: Changes, *, libraries: bool = True) -> Command:
         flags = ["--wheel", "--no-isolation", "--skip-dependency-check"]
-        return Command(
-            [self.build.venv.python, "-m", "build", *flags], self.layout.canary, self._changes(jobs)
-        )
+        changes = {**self._changes(jobs), **cache, "CANARY_LIBRARIES": "ON" if libraries else "OFF"}
+        return Command([self.build.venv.python, "-m", "build", *flags], self.layout.canary, changes)
 
     def commands(self) -> Sequence[Command]:
-        return [self._probe(), self._project(self.build.jobs)]
+        return [self._probe(), self._project(self.build.jobs, caching.cache_changes(self.build))]
+
+    def _build_project(self, activity: Activity, cache: Changes) -> None:
+        def attempt(*, libraries: bool) -> None:
+            files.remove(self.layout.canary / "build" / "CMakeCache.txt")
+            with_retries(
+                activity, lambda: activity.execute(self._project(activity.jobs, cache, libraries=libraries))
+            )
+
+        try:
+            attempt(libraries=True)
+        except CommandError as error:
+            if not (found := _LIBRARY_NEEDS_MORE.search(error.output)):
+                raise
+            activity.notice(f"This SDK's {found[1]} needs headers from elsewhere; trying again without it.")
+            attempt(libraries=False)
 
     def run(self, activity: Activity) -> Outcome:
         folder = self.layout.canary
@@ -86,9 +119,12 @@ class Canary(BuildStage):
         for source in PROJECT.iterdir():
             files.copy_file(source, folder / source.name.removesuffix(".in"))
 
-        def attempt() -> None:
-            files.remove(folder / "build" / "CMakeCache.txt")
-            with_retries(activity, lambda: activity.execute(self._project(activity.jobs)))
+        compiling.take_back(self.build, activity, compiling.doubted_repairs(self.build))
+
+        def attempt(cache: Changes) -> None:
+            compiling.with_repairs(
+                self.build, activity, folder / "build", lambda: self._build_project(activity, cache)
+            )
 
         # The probe is the quick way to hip-cmath; only the library decides.
         with contextlib.suppress(CommandError):
@@ -96,8 +132,9 @@ class Canary(BuildStage):
                 self.build, activity, folder / "build", lambda: activity.execute(self._probe())
             )
         try:
-            compiling.with_repairs(self.build, activity, folder / "build", attempt)
+            failed_launcher = caching.try_cache(self.build, activity, attempt)
         except CommandError as error:
             message = f"The SDK's compilers cannot build a tiny HIP library: {error.message}"
             raise CommandError(message, _HINT, output=error.output) from error
-        return Outcome({"repairs": compiling.repair_states(self.build)})
+        values = {"repairs": compiling.repair_states(self.build), "standard": self._standard}
+        return Outcome({**values, caching.FAILED_LAUNCHER: failed_launcher})

@@ -8,15 +8,18 @@ from builder.diagnose.cmake_probe import hip_probe_error
 from builder.engine.activity import Activity
 from builder.engine.fingerprint import digest
 from builder.errors import CommandError
+from builder.fixups.catalogue import Fixup
 from builder.host import environment, files
-from builder.host.process import Changes
+from builder.host.process import Changes, changed_environment, find_program, variable_key
 from builder.host.secrets import is_secret_name
 from builder.host.toolchain import own_cmake, own_ninja
 from builder.stages.context import Build
 
 
 def ninja_source(build: Build) -> Path:
-    return Path(build.recipe.ninja) if build.recipe.ninja else own_ninja()
+    """Found as doctor finds it, so on Windows a recipe may leave out `.exe`."""
+    named = build.recipe.ninja or str(own_ninja())
+    return find_program(named) or Path(named)
 
 
 def constraint_changes(build: Build) -> Changes:
@@ -31,16 +34,18 @@ def compile_changes(build: Build, jobs: int, *, with_sdk: bool = True) -> Change
     if with_sdk:
         # Without the SDK's bin, torch's BLAS probe cannot run and picks the wrong ABI.
         leading += [build.venv.scripts, build.sdk_path("bin")]
-    inherited_path = build.recipe.env.get("PATH") or activated.get("PATH") or os.environ.get("PATH", "")
+    leading += build.toolchain.folders
+    # Repairs are for the SDK's compilers, and the canary may be changing them at this moment.
+    repairs = ledger.support_variables(changed_environment(build.recipe.env), os.pathsep) if with_sdk else {}
     return {
         **activated,
         **build.changes(),
         **constraint_changes(build),
         # torch's C++ tests are no use to someone who wants wheels. TheRock leaves them out on Windows only.
         "BUILD_TEST": os.environ.get("BUILD_TEST", "0"),
-        **build.recipe.env,
-        **ledger.support_variables({**os.environ, **build.recipe.env}, os.pathsep),
-        "PATH": environment.search_path(leading, inherited_path),
+        **{variable_key(name): value for name, value in build.recipe.env.items()},
+        **repairs,
+        "PATH": environment.search_path(leading, environment.users_path(build.recipe.env)),
         "CMAKE_EXECUTABLE": str(own_cmake()),
         # On Windows scikit-build-core would choose Visual Studio's generator, which ignores CXX.
         "CMAKE_GENERATOR": "Ninja",
@@ -66,7 +71,7 @@ def toolchain_inputs(build: Build) -> dict[str, str]:
     """When one of these changes, no object file may be reused."""
     return {
         "toolset": build.toolchain.identity,
-        "ROCm SDK": build.rocm_version,
+        "ROCm SDK": build.sdk_identity,
         "Python": build.plan.python.identity,
     }
 
@@ -83,8 +88,35 @@ def drop(activity: Activity, path: Path, reason: str) -> None:
         files.remove(path)
 
 
+def _owner_of_repairs(build: Build) -> str:
+    return f"{build.toolchain.identity} with ROCm {build.sdk_identity}"
+
+
+def _has_built_torch(build: Build) -> bool:
+    record = build.state.record("build-torch")
+    return bool(
+        record and record.phase == "done" and toolchain_inputs(build).items() <= record.inputs.items()
+    )
+
+
+def doubted_repairs(build: Build) -> list[Fixup]:
+    """Those of another toolchain. One of unknown origin is trusted once torch has been built with it."""
+    return build.ledger.repairs_not_for(
+        [_owner_of_repairs(build), *([None] if _has_built_torch(build) else [])]
+    )
+
+
+def take_back(build: Build, activity: Activity, repairs: list[Fixup]) -> None:
+    """A repair belongs to the toolchain that needed it, and can break another."""
+    for fixup in repairs:
+        build.ledger.revert(fixup)
+        activity.notice(f"Took back the fixup {fixup.id}: {_owner_of_repairs(build)} may not need it.")
+
+
 def with_repairs(build: Build, activity: Activity, build_folder: Path, attempt: Callable[[], None]) -> None:
     """Retries once for each remedy that a failure's output calls for."""
+    owner = _owner_of_repairs(build)
+    take_back(build, activity, build.ledger.repairs_not_for([owner, None]))
     tried: set[tuple[str, str]] = set()
     while True:
         build.ledger.write_support_files()
@@ -100,7 +132,7 @@ def with_repairs(build: Build, activity: Activity, build_folder: Path, attempt: 
         if failure is None:
             return
         remedies = (
-            (fixup.id, how) for fixup, how in build.ledger.repair(f"{hidden or ''}\n{failure.output}")
+            (fixup.id, how) for fixup, how in build.ledger.repair(f"{hidden or ''}\n{failure.output}", owner)
         )
         if (remedy := next((r for r in remedies if r not in tried), None)) is None:
             raise failure

@@ -1,6 +1,5 @@
 """The pipeline on Windows binaries. One workspace goes through each failure in turn, then finishes."""
 
-import contextlib
 import json
 import time
 import zipfile
@@ -9,6 +8,7 @@ import psutil
 import pytest
 
 from tests.windows import wine
+from tests.windows.changing import changed, strawberry_prompt
 from tests.windows.wine import DRIVE, HOME, NEW_TOOLSET, OLD_TOOLSET, SDK, TOOLSETS
 
 WORKSPACE = DRIVE / "rb-rehearsal"
@@ -27,17 +27,6 @@ def forget_repairs(windows):
     windows.tool(
         "patches", "hip-cmath", "hip-compiler-slashes", "llvm-lib-qc", "--revert", "--workspace", WORKSPACE
     )
-
-
-@contextlib.contextmanager
-def changed(path, content):
-    """None removes the file for a while."""
-    original = path.read_bytes()
-    path.unlink() if content is None else path.write_bytes(content)
-    try:
-        yield
-    finally:
-        path.write_bytes(original)
 
 
 def test_hipify_fails_in_code_page_936_without_its_fixup(windows):
@@ -71,7 +60,9 @@ def test_both_repairs_mend_a_probe_that_fails_for_another_reason_and_outlive_a_r
         assert "libcmt.lib" in run.said and CLASH not in log
 
         # torch configures and generates from nothing, with the same broken probe.
-        handed_on = rehearse(windows, "--msvc-toolset", "v143", "--until", "build-torch").log("build-torch")
+        run = rehearse(windows, "--msvc-toolset", "v143", "--until", "build-torch", env=strawberry_prompt())
+        handed_on = run.log("build-torch")
+        assert "not on the build's PATH. Compiling without a cache" in handed_on
         assert UNKNOWN in handed_on and "gloo_hip.lib" in handed_on and "Applied the fixup" not in handed_on
     assert " qc " not in (TREE / "torch" / "build" / "CMakeFiles" / "rules.ninja").read_text(errors="replace")
     forget_repairs(windows)
@@ -90,6 +81,19 @@ def test_the_sdk_header_is_edited_when_the_overlay_does_not_help(windows):
     assert run.said.index("hip-cmath (an overlay header)") < run.said.index("hip-cmath (an edit)")
     forget_repairs(windows)
     assert wrapper.read_bytes() == original
+
+
+def test_a_change_of_toolset_takes_back_the_overlay_that_would_break_it(windows):
+    cached = {"WINEPATH": "C:\\ccache;C:\\git", "CCACHE_DIR": "C:\\rb-ccache"}
+    new = rehearse(windows, "--until", "canary", env=cached)
+    assert "hip-cmath (an overlay header)" in new.said
+    assert "host.cpp" in (TREE / "canary" / "ccache.log").read_text(errors="replace")
+    assert "failed through ccache" not in new.said
+
+    old = rehearse(windows, "--msvc-toolset", "v143", "--until", "canary")
+    assert "Took back the fixup hip-cmath" in old.said
+    assert "-std=c++20" in old.log("canary")
+    assert "CPLUS_INCLUDE_PATH" not in old.log("canary")
 
 
 def compilers():

@@ -1,3 +1,6 @@
+#include <cmath>
+#include <complex>
+
 extern "C" int canary_has_kernel();
 
 #ifdef _WIN32
