@@ -12,8 +12,13 @@ def publish(
     bundles: Annotated[list[str], typer.Argument(metavar="BUNDLE...", help="Bundles, or folders of them.")],
     to: Annotated[str, typer.Option("--to", metavar="DIR", help="The index's folder.")] = "site",
     keep: Annotated[
-        int, typer.Option(metavar="N", min=1, help="Bundles to keep for each target, torch ref and Python.")
-    ] = 3,
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="Bundles to keep for each target, torch ref and Python. Default: as last time, or 3.",
+        ),
+    ] = None,
     site_url: Annotated[
         str | None, typer.Option(metavar="URL", help="Where the folder is served, for the install command.")
     ] = None,
@@ -30,33 +35,59 @@ def publish(
 ) -> None:
     """Add tested bundles to a static pip index."""
     import re
-    from pathlib import Path
 
     from builder.host.secrets import without_credentials
-    from builder.publishing import site
+    from builder.host.typed_paths import typed_path
+    from builder.publishing import site, storage
+    from builder.publishing.catalogue import read_catalogue
     from builder.publishing.pages import index_path
+    from builder.publishing.report import describe
     from builder.ui import actions
-    from builder.ui.output import output
+    from builder.ui.output import error_document, output
 
     for url in filter(None, (site_url, files_url)):
         if not re.fullmatch(r"https?://[^\s?#]+", url) or without_credentials(url) != url:
-            raise UsageError(f"'{url}' is not a public base URL.", "Give a plain http or https address.")
-    if files_dir and not files_url:
+            raise UsageError(
+                f"'{without_credentials(url)}' is not a public base URL.",
+                "Give a plain http or https address, with no password or parameters.",
+            )
+    folder = typed_path(to)
+    served_from = files_url or read_catalogue(folder).files_url
+    if files_dir and not served_from:
         raise UsageError("--files-dir needs --files-url.", "Say where that folder will be served.")
-    folder = Path(to).expanduser().absolute()
-    opened = [bundle for path in bundles for bundle in site.find_bundles(Path(path).expanduser().absolute())]
-    for bundle in opened:
+    opened = [bundle for path in bundles for bundle in site.find_bundles(typed_path(path))]
+    refused = {b.folder: why for b in opened if (why := storage.why_too_large(b, served_from))}
+    refusal = UsageError(
+        "\n".join(refused.values()),
+        "That bundle was not published. Build fewer targets into one wheel, or use another --files-url.",
+    )
+    if not (accepted := [bundle for bundle in opened if bundle.folder not in refused]):
+        raise refusal
+    for bundle in accepted:
         site.check_publishable(bundle, allow_stand_in)
-    storage = Path(files_dir).expanduser().absolute() if files_dir else folder / "files"
-    result = site.publish(opened, site.Destination(folder, storage, site_url, files_url, keep))
-    lines = [
-        f"Published {entry.name} in {index_path(entry)}{'' if entry.tested_on_gpu else ' (not tested on a GPU)'}"
-        for entry in result.entries
-    ] or ["Nothing was added: the index holds newer bundles."]
+    packages = typed_path(files_dir) if files_dir else folder / storage.OWN_FILES
+    destination = site.Destination(folder, packages, site_url, files_url, keep)
+    result = site.publish(accepted, destination)
+    lines = list(describe(result, destination, served_from))
     output.say("\n".join([*lines, f"The index is in {folder}"]))
-    actions.add_to_summary(f"- {actions.markdown_text(line)}" for line in lines)
-    actions.set_outputs(added=" ".join(result.added), removed=" ".join(result.removed))
-    published = [
-        {"name": e.name, "index": index_path(e), "tested_on_gpu": e.tested_on_gpu} for e in result.entries
-    ]
-    output.answer({"ok": True, "published": published, "added": result.added, "removed": result.removed})
+    actions.add_to_summary(f"- {actions.markdown_text(line)}" for line in [*lines, *refused.values()])
+    actions.set_outputs(
+        published=" ".join(entry.name for entry in result.entries),
+        added=" ".join(result.added),
+        removed=" ".join(result.removed),
+    )
+    output.answer(
+        {
+            "ok": not refused,
+            "published": [
+                {"name": e.name, "index": index_path(e), "tested_on_gpu": e.tested_on_gpu}
+                for e in result.entries
+            ],
+            **{key: getattr(result, key) for key in ("added", "removed", "mended", "missing", "keep")},
+            "pruned": [entry.name for entry in result.pruned],
+            "refused": list(refused),
+            "error": error_document(refusal) if refused else None,
+        }
+    )
+    if refused:
+        raise refusal

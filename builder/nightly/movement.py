@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from builder.config.lock import RECIPE, ROCM, Pin
 from builder.config.plan import Plan, Source
 from builder.errors import DamagedFileError, RocmBuildError
+from builder.host.secrets import without_credentials
 from builder.publishing.catalogue import Entry, fetch_catalogue
 from builder.sources.refs import is_commit
 from builder.stages.context import Build
-from builder.stages.pinning import ask_origin, newest_rocm
+from builder.stages.pinning import ask_origin, newest_rocm, take_row
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ def last_published(plan: Plan, notice: Callable[[str], None]) -> Entry | None:
     try:
         catalogue = fetch_catalogue(plan.published)
     except (OSError, DamagedFileError) as error:
-        notice(f"The index {plan.published} cannot be read ({error}); building as if it were empty.")
+        index = without_credentials(plan.published)
+        notice(f"The index {index} cannot be read ({error}); building as if it were empty.")
         return None
     return catalogue.newest(
         ("-".join(plan.target_names), plan.tree_name, plan.python.series, plan.python.platform)
@@ -53,7 +55,11 @@ def is_unchanged(build: Build, published: Entry) -> bool:
         return ask_origin(build, name, build.named_source(name) or Source(pins[name].origin, pins[name].ref))
 
     names = [name for name in pins if name != RECIPE]
+    if "torch" not in names or set(names) - {ROCM, "therock", "torch", "libuv", *build.plan.companions}:
+        return False
     try:
+        # A ref outside the version table takes its TheRock and ROCm from what its commit holds.
+        take_row(build, pins["torch"].resolved)
         with ThreadPoolExecutor(len(names)) as pool:
             return list(pool.map(today, names)) == [pins[name].resolved for name in names]
     except RocmBuildError:

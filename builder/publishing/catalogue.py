@@ -1,30 +1,45 @@
 """published.json: all that an index holds. Its pages are made from this alone."""
 
+import base64
 import re
-import tempfile
 import urllib.error
 import urllib.request
-from http.client import HTTPException
+from dataclasses import replace
+from http.client import HTTPException, InvalidURL
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import unquote_to_bytes, urlsplit
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from builder.config.lock import Pin
-from builder.config.schema import Model, validate
+from builder.config.schema import Model
 from builder.diagnose.check import Check
-from builder.host.documents import read_document, write_document
+from builder.host.documents import LARGEST_RECORD, parse_stored, read_stored, write_document
+from builder.host.secrets import Redactor, without_credentials
+from builder.wheels.archive import name_and_version
 
 CATALOGUE = "published.json"
 PLAIN_NAME = r"^[A-Za-z0-9][A-Za-z0-9._+!-]*$"
 Name = Annotated[str, Field(pattern=PLAIN_NAME)]
 """One part of a path, which cannot leave its folder."""
 Line = tuple[str, str, str, str]
-"""Target, torch ref, Python and platform: a newer bundle of the same line replaces an older one."""
+"""Target, torch ref, Python and platform: a bundle replaces those published earlier in the same line."""
+_HINT = "Restore it from an earlier copy of the index."
+
+
+def _package_name(name: str) -> str:
+    name_and_version(name)
+    return name
+
+
+def _without_secrets(check: Check) -> Check:
+    masked = Redactor({}).text
+    return replace(check, detail=masked(check.detail), fix=masked(check.fix))
 
 
 class PublishedFile(Model):
-    name: Name
+    name: Annotated[Name, AfterValidator(_package_name)]
     role: str
     folder: Name
     sha256: str
@@ -42,7 +57,7 @@ class Entry(Model):
     pins: dict[str, Pin]
     stand_in: bool
     hand_edits: tuple[str, ...]
-    tests: tuple[Check, ...]
+    tests: tuple[Annotated[Check, AfterValidator(_without_secrets)], ...]
     tested_on_gpu: bool
     files: tuple[PublishedFile, ...]
 
@@ -55,7 +70,7 @@ class Catalogue(Model):
     site_url: str | None = None
     files_url: str | None = None
     bundles: tuple[Entry, ...] = ()
-    """Newest first."""
+    """The last to be published comes first."""
     retired: tuple[Name, ...] = ()
     """Folders that left the pages with the last change, and are deleted with the next."""
 
@@ -71,23 +86,35 @@ class Catalogue(Model):
 
 
 def read_catalogue(site: Path) -> Catalogue:
-    path, hint = site / CATALOGUE, "Restore it from an earlier copy of the index."
-    return validate(Catalogue, read_document(path, hint), path, hint) if path.exists() else Catalogue()
+    return read_stored(site / CATALOGUE, Catalogue, _HINT) or Catalogue()
+
+
+def _request(site_url: str) -> urllib.request.Request:
+    parts = urlsplit(site_url)
+    login, _, host = parts.netloc.rpartition("@")
+    request = urllib.request.Request(
+        parts._replace(netloc=host, path=f"{parts.path.rstrip('/')}/{CATALOGUE}").geturl()
+    )
+    if login:
+        encoded = base64.b64encode(unquote_to_bytes(login if ":" in login else f"{login}:"))
+        request.add_unredirected_header("Authorization", f"Basic {encoded.decode()}")
+    return request
 
 
 def fetch_catalogue(location: str) -> Catalogue:
     """Of a folder or a URL; empty where nothing is published yet. OSError when it cannot be asked."""
-    if not re.match(r"https?://", location):
+    if not re.match(r"https?://", location, re.IGNORECASE):
         return read_catalogue(Path(location))
     try:
-        with urllib.request.urlopen(f"{location.rstrip('/')}/{CATALOGUE}", timeout=30) as answer:
-            content = answer.read()
+        with urllib.request.urlopen(_request(location), timeout=30) as answer:
+            content = answer.read(LARGEST_RECORD + 1)
     except urllib.error.HTTPError as error:
         if error.code != 404:
             raise
         return Catalogue()
-    except (HTTPException, ValueError) as error:
+    except (ValueError, InvalidURL):
+        # Their words quote the address, password and all.
+        raise OSError("the address is not a valid URL") from None
+    except HTTPException as error:
         raise OSError(error) from error
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, CATALOGUE).write_bytes(content)
-        return read_catalogue(Path(folder))
+    return parse_stored(content, Catalogue, f"{CATALOGUE} at {without_credentials(location)}", _HINT)

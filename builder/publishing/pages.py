@@ -34,11 +34,12 @@ def _simple_page(title: str, links: Iterable[str]) -> str:
     )
 
 
-def _file_link(file: PublishedFile, files_url: str | None) -> str:
+def _file_link(file: PublishedFile, files_url: str | None, *, is_yanked: bool) -> str:
     base = (files_url or "../../../../files").rstrip("/")
     attributes = {
         "href": f"{base}/{quote(file.folder)}/{quote(file.name)}#sha256={file.sha256}",
         "data-requires-python": file.requires_python,
+        "data-yanked": "An earlier build was published again in its place." if is_yanked else None,
         # PEP 714 renamed PEP 658's attribute; older installers know only the second.
         **dict.fromkeys(
             ("data-core-metadata", "data-dist-info-metadata"),
@@ -54,13 +55,30 @@ def index_path(entry: Entry) -> str:
     return f"{entry.target}/{entry.channel}/simple/"
 
 
+def _built_versions(entry: Entry) -> dict[str, tuple[str, Version]]:
+    """Project and version by file name."""
+    parsed = {file.name: name_and_version(file.name) for file in entry.files if file.role == "built"}
+    return {name: (project, Version(version)) for name, (project, version) in parsed.items()}
+
+
+def _withdrawn(entries: Sequence[Entry]) -> set[str]:
+    """The files that pip would prefer to those published last. Yanked, they still install when pinned."""
+    current = {entry.line: dict(_built_versions(entry).values()) for entry in reversed(entries)}
+    return {
+        name
+        for entry in entries
+        for name, (project, version) in _built_versions(entry).items()
+        if version > current[entry.line].get(project, version)
+    }
+
+
 def _index_pages(entries: Sequence[Entry], files_url: str | None) -> Iterator[tuple[str, str]]:
     projects: dict[str, dict[str, PublishedFile]] = {}
     for file in (file for entry in entries for file in entry.files):
         projects.setdefault(name_and_version(file.name)[0], {}).setdefault(file.name, file)
-    root = index_path(entries[0])
+    root, withdrawn = index_path(entries[0]), _withdrawn(entries)
     for name in sorted(projects, key=lambda name: install_rank(name) or -1):
-        links = [_file_link(file, files_url) for file in projects[name].values()]
+        links = [_file_link(f, files_url, is_yanked=f.name in withdrawn) for f in projects[name].values()]
         yield f"{root}{name}/index.html", _simple_page(f"Links for {name}", links)
     yield f"{root}index.html", _simple_page("Packages", (f'<a href="{n}/">{n}</a>' for n in sorted(projects)))
 

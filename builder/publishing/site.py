@@ -2,9 +2,8 @@
 
 import hashlib
 import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import filelock
@@ -15,18 +14,18 @@ from builder.diagnose.check import failures
 from builder.engine.fingerprint import short_id
 from builder.errors import BusyError, SmokeError, UsageError
 from builder.host import files
+from builder.publishing import retention, storage
 from builder.publishing.catalogue import (
     CATALOGUE,
     PLAIN_NAME,
     Catalogue,
     Entry,
-    Line,
     PublishedFile,
     read_catalogue,
 )
 from builder.publishing.pages import index_path, render
 from builder.verify.runner import ran_on_gpu
-from builder.wheels.archive import Wheel, package_metadata
+from builder.wheels.archive import package_metadata
 from builder.wheels.bundle import MANIFEST, Bundle, BundleFile
 
 
@@ -36,7 +35,8 @@ class Destination:
     files_dir: Path
     site_url: str | None
     files_url: str | None
-    keep: int
+    keep: int | None
+    """None, here and for the URLs, means what the index remembers."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,11 @@ class Publication:
     added: list[str]
     """Folders of files. A folder never changes, so each can be one release."""
     removed: list[str]
+    mended: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    """Folders that the pages name, and that neither the index nor these bundles can fill."""
+    pruned: list[Entry] = field(default_factory=list)
+    keep: int | None = None
 
 
 def find_bundles(folder: Path) -> list[Bundle]:
@@ -72,12 +77,8 @@ def check_publishable(bundle: Bundle, allow_stand_in: bool) -> None:
         )
 
 
-def _metadata(path: Path) -> bytes | None:
-    return Wheel(path).info_file("METADATA").encode() if path.suffix == ".whl" else None
-
-
 def _describe(bundle: Bundle, file: BundleFile, folder: str) -> PublishedFile:
-    metadata = _metadata(bundle.folder / file.name)
+    metadata = storage.metadata_of(bundle.folder / file.name)
     return PublishedFile(
         name=file.name,
         role=file.role,
@@ -116,27 +117,11 @@ def _entry(bundle: Bundle, earlier: Sequence[Entry]) -> Entry:
     return validate(Entry, facts, bundle.folder / MANIFEST, "Build the bundle again.")
 
 
-def _newest(entries: Sequence[Entry], keep: int) -> tuple[Entry, ...]:
-    seen: Counter[Line] = Counter()
-    kept = []
-    for entry in sorted(entries, key=lambda entry: entry.created, reverse=True):
-        seen[entry.line] += 1
-        kept += [entry] * (seen[entry.line] <= keep)
-    return tuple(kept)
-
-
-def _store(bundle: Bundle, file: PublishedFile, files_dir: Path) -> None:
-    destination = files_dir / file.folder / file.name
-    if metadata := _metadata(bundle.folder / file.name):
-        files.write_atomic(destination.with_name(f"{file.name}.metadata"), metadata)
-    if not destination.exists():
-        files.copy_file(bundle.folder / file.name, destination)
-
-
 def _write_pages(catalogue: Catalogue, site: Path) -> None:
     pages = dict(render(catalogue))
     for path, content in pages.items():
-        files.write_if_changed(site / path, content)
+        # A file name that was not UTF-8 cannot be written as it is.
+        files.write_if_changed(site / path, content.encode(errors="backslashreplace").decode())
     for root in {index_path(entry) for entry in catalogue.bundles}:
         for page in list((site / root).glob("*/index.html")):
             if page.relative_to(site).as_posix() not in pages:
@@ -145,33 +130,37 @@ def _write_pages(catalogue: Catalogue, site: Path) -> None:
 
 def _publish(bundles: Sequence[Bundle], to: Destination) -> Publication:
     before = read_catalogue(to.site)
+    keep = retention.keep_in_force(to.keep, to.site, before)
     before.write(to.site)  # marks a new folder as ours before anything else is in it
-    entries, fresh = list(before.bundles), []
+    entries, fresh = list(before.bundles), {}
     for bundle in sorted(bundles, key=lambda bundle: bundle.manifest.created):
         entry = _entry(bundle, entries)
         entries = [entry, *(other for other in entries if other.name != entry.name)]
-        fresh.append((bundle, entry))
+        fresh[entry.name] = entry
     after = Catalogue(
         site_url=to.site_url or before.site_url,
         files_url=to.files_url or before.files_url,
-        bundles=_newest(entries, to.keep),
+        bundles=retention.first_of_each_line(entries, keep),
     )
-    # Elsewhere, what was published before is not expected in the folder of files to upload.
-    wanted = after.folders - (before.folders if after.files_url else set())
-    for bundle, entry in fresh:
-        for file in entry.files:
-            if file.folder in wanted:
-                _store(bundle, file, to.files_dir)
+    stored = storage.store(bundles, before, after, to.site, to.files_dir)
     _write_pages(after, to.site)
     unused = set(before.retired) - after.folders
-    expired = unused if after.bundles != before.bundles else set()
+    expired = unused if after.folders != before.folders else set()
     for folder in expired:
         files.remove(to.files_dir / folder)
+        files.remove(to.site / storage.OWN_FILES / folder)
     retired = tuple(sorted((before.folders - after.folders) | (unused - expired)))
+    retention.remember_keep(to.site, keep)
     # Last, because a nightly build takes what it lists for done.
     after.model_copy(update={"retired": retired}).write(to.site)
-    published = [entry for _, entry in fresh if entry in after.bundles]
-    return Publication(published, sorted(after.folders - before.folders), sorted(expired))
+    kept = {entry.name for entry in after.bundles}
+    return Publication(
+        entries=[entry for name, entry in fresh.items() if name in kept],
+        removed=sorted(expired),
+        pruned=[entry for entry in before.bundles if entry.name not in kept],
+        keep=keep,
+        **vars(stored),
+    )
 
 
 def publish(bundles: Sequence[Bundle], to: Destination) -> Publication:

@@ -1,5 +1,6 @@
 """Servers on loopback."""
 
+import base64
 import contextlib
 import functools
 import http.server
@@ -10,11 +11,19 @@ import time
 
 
 @contextlib.contextmanager
-def serving(folder):
-    """Yields the URL and the list of paths asked for."""
+def serving(folder, login=None):
+    """Yields the URL and the list of paths asked for. `login` is the `user:password` that it demands."""
     asked = []
 
     class Handler(http.server.SimpleHTTPRequestHandler):
+        def send_head(self):
+            if (
+                login
+                and self.headers["Authorization"] != f"Basic {base64.b64encode(login.encode()).decode()}"
+            ):
+                return self.send_error(401)
+            return super().send_head()
+
         def end_headers(self):
             self.send_header("Cache-Control", "no-store")
             super().end_headers()

@@ -1,28 +1,37 @@
 import hashlib
 import html
+import os
 import re
 import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
 
 from builder.diagnose.check import Check
+from builder.publishing.catalogue import fetch_catalogue
 from builder.wheels.bundle import Bundle
+from tests import released
+from tests.e2e.servers import serving
 from tests.synthetic_bundles import write_test_bundle
 from tests.synthetic_wheels import write_wheel
 
+FILES = "https://files.invalid"
 PASSED = (Check("imports", "pass", "<script>alert(1)</script>"),)
 
 
 @pytest.fixture
 def bundle(tmp_path):
-    def make(night, target="gfx1150", rocm="7.14.0", tests=PASSED, **fields):
+    def make(night, target="gfx1150", rocm="7.14.0", tests=PASSED, version=None, **fields):
         (parts := tmp_path / "parts").mkdir(exist_ok=True)
-        torch = f"torch-2.10.0+rocm.{night}-cp312-cp312-win_amd64"
+        torch = f"torch-2.10.0+rocm.{version or night}-cp312-cp312-win_amd64"
         core = parts / f"rocm_sdk_core-{rocm}-py3-none-any.whl"
         paths = {
             "built": write_wheel(
-                parts, torch, {"torch/a": target.encode()}, metadata="Requires-Python: >=3.10\n"
+                parts, torch, {"torch/a": f"{target} {night}".encode()}, metadata="Requires-Python: >=3.10\n"
             ),
             "rocm": core if core.exists() else write_wheel(parts, core.stem, {}),
         }
@@ -111,3 +120,147 @@ def test_a_foreign_folder_a_newer_index_and_a_path_in_a_manifest_are_refused(cli
     cli("publish", good)
     (tmp_path / "site/published.json").write_text('{"format": 2}')
     assert "Upgrade rocm-build" in cli("publish", good).err
+
+
+def offered(site, target="gfx1150"):
+    """The content of the torch that pip itself chooses."""
+    folder = Path(tempfile.mkdtemp(dir=site.parent))
+    index = (site / target / "2.10" / "simple").as_uri()
+    windows = ["--platform", "win_amd64", "--python-version", "3.12", "--no-deps", "--no-cache-dir"]
+    pip = [sys.executable, "-m", "pip", "--isolated", "--disable-pip-version-check", "download"]
+    subprocess.run(
+        [*pip, *windows, "--index-url", index, "--dest", folder, "torch"],
+        env={**os.environ, "PIP_CONFIG_FILE": os.devnull},
+        check=True,
+    )
+    [wheel] = folder.iterdir()
+    return wheel.read_bytes()
+
+
+def torch_of(folder):
+    return next(folder.glob("torch-*.whl"))
+
+
+def test_keep_is_remembered_and_what_leaves_the_index_is_named(cli, bundle, tmp_path):
+    first, *_ = [bundle(night) for night in range(1, 6)]
+    cli("publish", "wheelhouse", "--keep", "5")
+    assert cli("publish", bundle(1, "gfx1201"), "--json").json["pruned"] == []
+    assert len(links(tmp_path / "site", "torch")) == 5
+    answer = cli("publish", bundle(6), "--json")
+    assert answer.json["pruned"] == [name := Bundle.open(first).manifest.name]
+    assert f"Removed {name}" in answer.err
+    assert f"Deleted {tmp_path / 'site' / 'files' / name}" in cli("publish", bundle(7)).out
+
+
+@pytest.mark.parametrize("version", [1, 2], ids=["same version", "higher version"])
+def test_pip_gets_the_bundle_that_was_published_last(cli, bundle, tmp_path, version):
+    first, second = bundle(1), bundle(2, version=version)
+    for folder in (first, second, first):
+        assert cli("publish", folder).code == 0
+    assert offered(tmp_path / "site") == torch_of(first).read_bytes()
+    cli("publish", second)
+    assert offered(tmp_path / "site") == torch_of(second).read_bytes()
+
+
+@pytest.mark.parametrize("staging", ["site/files", "upload"])
+def test_a_files_url_given_later_offers_every_folder_for_upload(cli, bundle, tmp_path, staging):
+    cli("publish", bundle(1, "gfx1201"), second := bundle(2))
+    stored = {path.relative_to("site/files"): data for path, data in snapshot(Path("site/files")).items()}
+    answer = cli("publish", second, "--files-url", FILES, "--files-dir", staging, "--json")
+    assert answer.json["added"] == sorted({path.parent.name for path in stored})
+    assert {path.relative_to(staging): data for path, data in snapshot(Path(staging)).items()} == stored
+    assert cli("publish", second, "--files-dir", staging, "--json").json["added"] == []
+
+
+def test_files_that_a_new_files_url_needs_and_that_are_not_here_are_named(cli, bundle):
+    [old, _] = cli("publish", bundle(1), "--files-url", FILES, "--json").json["added"][::-1]
+    shutil.rmtree("site/files")
+    answer = cli("publish", bundle(2), "--files-url", f"{FILES}/moved", "--json")
+    assert answer.json["missing"] == [old]
+    assert old not in answer.json["added"]
+    assert f"Warning: {old}" in answer.err
+
+
+@pytest.mark.parametrize("options", [(), ("--files-url", FILES)])
+@pytest.mark.parametrize("pattern", ["torch-*.whl", "rocm*.whl", "torch-*.metadata"])
+def test_publishing_again_mends_a_truncated_file(cli, bundle, options, pattern):
+    cli("publish", folder := bundle(1), *options)
+    whole = snapshot(Path("site"))
+    [damaged] = Path("site/files").glob(f"*/{pattern}")
+    os.truncate(damaged, 9)
+    assert cli("publish", folder, "--json").json["mended"] == [damaged.parent.name]
+    assert snapshot(Path("site")) == whole
+
+
+def test_a_file_too_large_for_a_release_holds_back_only_its_own_bundle(cli, bundle, tmp_path):
+    bundle(1, "gfx1201")
+    os.truncate(large := torch_of(bundle(1)), 2 << 30)
+    answer = cli("publish", "wheelhouse", "--files-url", f"{FILES}/o/r/releases/download/", "--json")
+    assert answer.code == 2
+    assert f"{large} has 2.00 GiB" in answer.err
+    assert [entry["index"] for entry in answer.json["published"]] == ["gfx1201/2.10/simple/"]
+    assert not (tmp_path / "site" / "gfx1150").exists()
+    assert len(list(tmp_path.glob("site/files/torch-*"))) == 1
+
+
+def test_a_name_that_is_not_utf8_is_published(cli, bundle, tmp_path):
+    name = "中文.cpp".encode("gbk").decode(errors="surrogateescape")
+    folder = bundle(1, hand_edits=(name,), tests=(Check(name, "pass", name),))
+    assert cli("publish", folder).code == 0
+    assert "Built with hand edits to \\" in (tmp_path / "site/gfx1150/index.html").read_text("utf-8")
+    assert cli("publish", bundle(2)).code == 0
+
+
+def test_no_password_reaches_the_index_or_a_message(cli, bundle):
+    url = "https://me:it's-secret@files.invalid/x?token=secret&ref=1"
+    folder = bundle(1, tests=(Check("script", "pass", f"asked {url}", f"see {url}"),))
+    assert "secret" not in cli("publish", folder, "--site-url", url).err
+    cli("publish", folder)
+    catalogue = Path("site/published.json")
+    catalogue.write_text(catalogue.read_text().replace('"origin": "o"', f'"origin": "{url}"'))
+    cli("publish", bundle(2))
+    assert not any(b"secret" in data for data in snapshot(Path("site")).values())
+    assert '"https://files.invalid/x?ref=1"' in catalogue.read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("published.json", '"bundles": [', '"bundles": [1, '),
+        ("published.json", ".whl", ".txt"),
+        ("published.json", '"retired": []', f'"retired": {"[" * 5000}{"]" * 5000}'),
+        ("settings.json", "3", "0"),
+    ],
+    ids=["wrong type", "no package", "deep", "keep"],
+)
+def test_a_damaged_record_of_the_index_stops_the_publication(cli, bundle, name, old, new):
+    cli("publish", bundle(1))
+    (record := Path("site", name)).write_text(record.read_text().replace(old, new))
+    before = snapshot(Path("site"))
+    answer = cli("publish", bundle(2))
+    assert answer.code == 2
+    assert name in answer.err
+    assert snapshot(Path("site")) == before
+
+
+def test_an_index_of_the_released_product_opens_whole_and_stays_readable_to_it(cli, bundle, tmp_path):
+    old_product = released.program(released.unpack(tmp_path / "released"))
+    for night in range(1, 6):
+        bundle(night)
+    subprocess.run([*old_product, "publish", "wheelhouse", "--keep", "10", "--site-url", FILES], check=True)
+    before = snapshot(tmp_path / "site")
+    assert cli("publish", bundle(1, "gfx1201")).code == 0
+    changed = {path for path, data in before.items() if path.read_bytes() != data}
+    assert changed == {tmp_path / "site/index.html", tmp_path / "site/published.json"}
+    subprocess.run([*old_product, "publish", bundle(6), "--keep", "10"], check=True)
+    assert len(links(tmp_path / "site", "torch")) == 6
+
+
+def test_a_served_index_is_asked_with_the_credentials_and_parameters_of_its_url(cli, bundle, tmp_path):
+    cli("publish", bundle(1))
+    with serving(tmp_path, login="me:it's@") as (url, asked):
+        private = url.replace("://", "://me:it's%40@")
+        assert len(fetch_catalogue(f"{private}/site/?token=a&ref=1").bundles) == 1
+        with pytest.raises(OSError, match="401"):
+            fetch_catalogue(f"{url}/site")
+    assert asked[0] == "/site/published.json?token=a&ref=1"
