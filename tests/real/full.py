@@ -1,14 +1,23 @@
 """The full form: `python -m pytest -n0 -s tests/real/full.py`. The same command continues after any stop."""
 
 import shutil
+import subprocess
 from collections import Counter
+from pathlib import PurePosixPath
+from xml.etree import ElementTree
 
 import pytest
 
-from tests.real.root import outside
+from builder.wheels.inspection import Expectation, inspect_wheels
+from tests.real import root
+from tests.real.origins import ORIGINS
+from tests.real.root import INSIDE, ROCM_VERSION, outside
 from tests.real.tier import RealBuild
 
 KILL_AFTER_OBJECTS = (150, 600, 1250)
+UPSTREAM_TESTS = {"test_torch.py": "torch", "test_nn.py": "torch", "test_ops.py": "vision"}
+EXPECTED_FAILURES = {}
+"""Tests that fail because of this tier's settings, each with the setting."""
 
 
 @pytest.fixture(scope="module")
@@ -37,3 +46,70 @@ def test_three_kills_repeat_no_object(build, finished):
     assert len(outside(build.notes / "kills.txt").read_text().split()) >= 3
     assert len(times_compiled) > 1500
     assert [output for output, count in times_compiled.items() if count > 1] == []
+
+
+@pytest.fixture(scope="module")
+def python(build, finished):
+    """A new venv, with the bundle installed as a user would."""
+    venv = build.folder / "user-venv"
+    root.call("python3", "-m", "venv", "--clear", venv)
+    build.command("install", finished.report["bundle"], "--python", venv)
+    return venv / "bin" / "python"
+
+
+def inspection(build, finished, target):
+    wheels = [outside(path) for path in finished.report["wheels"]]
+    python_tag = wheels[0].name.split("-")[2]
+    folder = outside(build.tree / "torch" / "build")
+    expected = Expectation((target,), python_tag, "linux-x86_64", ROCM_VERSION, False, folder)
+    return {check.id: check for check in inspect_wheels(wheels, [], expected)}
+
+
+def test_the_installed_torch_is_a_rocm_build(python):
+    code = "import torch, torchaudio, torchvision; print(torch.version.hip)"
+    assert root.call(python, "-c", code).startswith("6.4")
+
+
+def test_inspection_finds_the_targets_code(build, finished):
+    checks = inspection(build, finished, "gfx1150")
+    assert checks["device-code"].status == "pass"
+    assert checks["optimisation"].status == "pass"
+
+
+@pytest.mark.parametrize("library", ["libtorch_hip.so", "_C.so"])
+def test_inspection_refuses_the_same_wheels_for_another_target(build, finished, library):
+    check = inspection(build, finished, "gfx1100")["device-code"]
+    assert check.status == "fail"
+    assert library in check.detail
+
+
+def test_verify_passes_on_the_cpu_and_runs_nothing_on_a_gpu(build, python):
+    checks = build.command("verify", "--python", python).report["checks"]
+    assert {check["status"] for check in checks if check["id"].startswith("cpu-")} == {"pass"}
+    assert {check["status"] for check in checks if check["id"].startswith("gpu-")} == {"not-run"}
+
+
+@pytest.fixture(scope="module")
+def upstream_tests(build, python):
+    """Copies, because the source trees beside the originals would hide the installed packages."""
+    folder = build.folder / "upstream-tests"
+    for project in set(UPSTREAM_TESTS.values()):
+        shutil.copytree(outside(ORIGINS / project / "test"), outside(folder / project), dirs_exist_ok=True)
+        shutil.copy(INSIDE / "sample.py", outside(folder / project))
+    root.call(python, "-m", "pip", "install", "--quiet", "pytest<9", "expecttest", "hypothesis", "psutil")
+    return folder
+
+
+@pytest.mark.parametrize(("name", "project"), UPSTREAM_TESTS.items())
+def test_a_sample_of_upstreams_own_tests_passes(python, upstream_tests, name, project):
+    folder = upstream_tests / project
+    report = PurePosixPath(folder, name).with_suffix(".xml")
+    outside(report).unlink(missing_ok=True)
+    arguments = ["-m", "pytest", "-q", "-p", "sample", "--noconftest" if project == "torch" else "-q"]
+    subprocess.run(root.command(python, *arguments, f"--junitxml={report}", name, cwd=folder))
+    outcomes = {
+        case.get("name"): {child.tag for child in case} & {"failure", "error", "skipped"}
+        for case in ElementTree.parse(outside(report)).iter("testcase")
+    }
+    assert sum(not outcome for outcome in outcomes.values()) >= 100
+    assert {case for case, outcome in outcomes.items() if outcome - {"skipped"}} <= EXPECTED_FAILURES.keys()

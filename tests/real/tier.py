@@ -1,6 +1,7 @@
 """Runs an installed copy of the product in the Debian root, and reads what its compilers did."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,8 @@ from tests.real.root import INSIDE, TIER, outside
 PROJECT = Path(__file__).parents[2]
 TOOL = TIER / "tool" / "bin" / "rocm-build"
 RECIPE = TIER / "recipe.toml"
+GIVEN_PACKAGES = os.environ.get("ROCM_BUILD_TEST_ROCM_PACKAGES")
+"""A folder of `rocm` packages to use in place of the stand-ins."""
 
 
 def install_product(therock):
@@ -57,6 +60,10 @@ class RealBuild:
         self.tree = self.workspace / "2.6"
         self.notes = self.folder / "notes"
         outside(self.notes).mkdir(parents=True, exist_ok=True)
+        self._options = ["--recipe", RECIPE, "--workspace", self.workspace]
+        if GIVEN_PACKAGES:
+            shutil.copytree(GIVEN_PACKAGES, outside(self.folder / "packages"), dirs_exist_ok=True)
+            self._options += ["--find-links", self.folder / "packages"]
 
     def _command_line(self, *arguments):
         return root.command(TOOL, *arguments, "--json", cwd=self.folder, REAL_TIER_NOTES=self.notes)
@@ -68,7 +75,7 @@ class RealBuild:
 
     def build(self, *options, kill_when=lambda: False):
         """What the tool says also goes to notes/transcript.txt, with the time of each line."""
-        argv = self._command_line("build", "--recipe", RECIPE, "--workspace", self.workspace, *options)
+        argv = self._command_line("build", *self._options, *options)
         said = []
 
         def listen(stream):
