@@ -4,6 +4,11 @@ on:
   schedule:
     - cron: "17 1 * * *"
   workflow_dispatch:
+    inputs:
+      target:
+        description: One target of nightly.toml, such as gfx1150. Empty builds them all.
+        type: string
+        default: ""
 
 permissions: {}
 
@@ -18,6 +23,8 @@ jobs:
       contents: write # releases hold the files, and a branch holds the pages
       pages: write # serves the index
       id-token: write # Pages asks for it
+    with:
+      target: ${{ inputs.target || '' }}
     secrets:
       cache-user: ${{ secrets.ROCM_BUILD_CACHE_USER }}
       cache-password: ${{ secrets.ROCM_BUILD_CACHE_PASSWORD }}

@@ -1,5 +1,6 @@
 # One job of a build, on a CPU runner. wheels-bundle.yml calls it.
-# Values travel in variables, so each command reads the same in PowerShell and in bash.
+# Values travel in variables, so each command reads the same in cmd and in bash.
+# A step is one command, because cmd goes on after a failure.
 name: Build
 
 on:
@@ -31,27 +32,40 @@ jobs:
       contents: read
     outputs:
       status: ${{ steps.build.outputs.status || steps.resume.outputs.status }}
+    defaults:
+      run:
+        shell: ${{ fromJSON(inputs.job).shell }}
     env:
+      # A hosted image's own Python keeps its files' times from job to job, so Ninja finds nothing changed.
+      UV_PYTHON_PREFERENCE: ${{ fromJSON(inputs.job).hosted && 'system' || 'only-managed' }}
       ROCM_BUILD_WORKSPACE: ${{ fromJSON(inputs.job).workspace }}
       ROCM_BUILD_TIME_LIMIT: ${{ fromJSON(inputs.job).time_limit }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - id: python
-        uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        with:
-          python-version: ${{ fromJSON(inputs.job).python }}
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           repository: ${{ inputs.tool-repository }}
           ref: ${{ inputs.tool-ref }}
           path: rocm-build-tool
           persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+      # setup-python would need an administrator, and a PowerShell that may run scripts.
+      - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
         with:
+          version: "0.12.4"
           python-version: "3.12"
-      - run: python -m pip install ./rocm-build-tool
+          activate-environment: true
+          venv-path: ${{ runner.temp }}/rocm-build
+          no-project: true
+          enable-cache: false
+        env:
+          UV_PYTHON_INSTALL_DIR: ${{ runner.tool_cache }}/uv-python
+      - run: uv pip install --reinstall-package rocm-build ./rocm-build-tool
+      - id: python
+        run: uv venv --no-project --clear wheel-python
+        env:
+          UV_PYTHON: ${{ fromJSON(inputs.job).python }}
       - id: build
         if: ${{ !inputs.continues }}
         run: rocm-build --update --junit logs/junit.xml
@@ -60,7 +74,7 @@ jobs:
           ROCM_BUILD_TARGET: ${{ fromJSON(inputs.job).target }}
           ROCM_BUILD_TORCH: ${{ fromJSON(inputs.job).torch }}
           ROCM_BUILD_RECIPE: ${{ fromJSON(inputs.job).recipe }}
-          ROCM_BUILD_PYTHON: ${{ steps.python.outputs.python-path }}
+          ROCM_BUILD_PYTHON: ./wheel-python
           ROCM_BUILD_PUBLISHED: ${{ inputs.site-url }}
           ROCM_BUILD_CACHE_USER: ${{ secrets.cache-user }}
           ROCM_BUILD_CACHE_PASSWORD: ${{ secrets.cache-password }}

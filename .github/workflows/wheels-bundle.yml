@@ -93,25 +93,38 @@ jobs:
     timeout-minutes: 120
     permissions:
       contents: read
+    defaults:
+      run:
+        shell: ${{ fromJSON(inputs.job).shell }}
+    env:
+      UV_PYTHON_PREFERENCE: only-managed
     steps:
       # Also clears what an earlier night left on the runner.
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - id: python
-        uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        with:
-          python-version: ${{ fromJSON(inputs.job).python }}
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           repository: ${{ inputs.tool-repository }}
           ref: ${{ inputs.tool-ref }}
           path: rocm-build-tool
           persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+      # setup-python would need an administrator, and a PowerShell that may run scripts.
+      - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
         with:
+          version: "0.12.4"
           python-version: "3.12"
-      - run: python -m pip install ./rocm-build-tool
+          activate-environment: true
+          venv-path: ${{ runner.temp }}/rocm-build
+          no-project: true
+          enable-cache: false
+        env:
+          UV_PYTHON_INSTALL_DIR: ${{ runner.tool_cache }}/uv-python
+      - run: uv pip install --reinstall-package rocm-build ./rocm-build-tool
+      - id: python
+        run: uv venv --no-project --clear wheel-python
+        env:
+          UV_PYTHON: ${{ fromJSON(inputs.job).python }}
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: untested-${{ fromJSON(inputs.job).id }}
@@ -119,7 +132,7 @@ jobs:
       - id: verify
         run: rocm-build verify --bundle bundle --require-gpu --junit junit.xml
         env:
-          ROCM_BUILD_PYTHON: ${{ steps.python.outputs.python-path }}
+          ROCM_BUILD_PYTHON: ./wheel-python
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: bundle-${{ fromJSON(inputs.job).id }}

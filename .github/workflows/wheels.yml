@@ -7,6 +7,10 @@ on:
       config:
         type: string
         default: nightly.toml
+      target:
+        description: Build only the jobs that hold this target.
+        type: string
+        default: ""
       keep:
         description: Bundles to keep for each target, torch ref and Python.
         type: number
@@ -57,9 +61,10 @@ jobs:
           python-version: "3.12"
       - run: python -m pip install ./rocm-build-tool
       - id: matrix
-        run: rocm-build ci matrix "$CONFIG"
+        run: rocm-build ci matrix "$CONFIG" --target "$TARGET"
         env:
           CONFIG: ${{ inputs.config }}
+          TARGET: ${{ inputs.target }}
       - id: site
         run: echo "url=${GIVEN:-https://$GITHUB_REPOSITORY_OWNER.github.io/${GITHUB_REPOSITORY#*/}}" >> "$GITHUB_OUTPUT"
         env:
@@ -129,13 +134,14 @@ jobs:
       - id: publish
         if: hashFiles('bundles/**/manifest.json') != ''
         run: rocm-build publish bundles --to site --keep "$KEEP" --site-url "$SITE_URL" --files-dir assets --files-url "$FILES_URL"
+        continue-on-error: true # it may have refused only one bundle; the last step judges
         env:
           KEEP: ${{ inputs.keep }}
           SITE_URL: ${{ needs.plan.outputs.site-url }}
           FILES_URL: ${{ github.server_url }}/${{ github.repository }}/releases/download
       - id: upload
         name: Upload the files, then push the pages
-        if: steps.publish.outcome == 'success'
+        if: steps.publish.outputs.published
         run: |
           for folder in $ADDED; do
             # A draft is what an upload that was cut off leaves.
@@ -152,16 +158,38 @@ jobs:
           SITE_URL: ${{ needs.plan.outputs.site-url }}
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
-      - if: steps.publish.outcome == 'success'
+      - id: pages
+        if: steps.publish.outputs.published
         uses: actions/upload-pages-artifact@56afc609e74202658d3ffba0e8f6dda462b719fa # v3.0.1
         with:
           path: site
-      - if: steps.publish.outcome == 'success'
-        uses: actions/deploy-pages@d6db90164ac5ed86f2b6aed7e0febac5b3c0c03e # v4.0.5
+      - id: deploy
+        name: Deploy the pages under their own commit
+        if: steps.publish.outputs.published
+        # Pages ignores a commit that it has deployed before, and deploy-pages always names the workflow's.
+        run: |
+          answer=$(curl --fail --silent --show-error --retry 3 --header "Authorization: Bearer $ACTIONS_ID_TOKEN_REQUEST_TOKEN" "$ACTIONS_ID_TOKEN_REQUEST_URL")
+          token=$(python -c 'import json, sys; print(json.load(sys.stdin)["value"])' <<< "$answer")
+          echo "::add-mask::$token"
+          commit=$(git -C site rev-parse HEAD)
+          gh api "repos/$GH_REPO/pages/deployments" --field "artifact_id=$ARTIFACT" --raw-field "pages_build_version=$commit" --raw-field "oidc_token=$token"
+        env:
+          ARTIFACT: ${{ steps.pages.outputs.artifact_id }}
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+      - id: served
+        if: steps.publish.outputs.published
+        run: rocm-build ci served site "$SITE_URL"
+        env:
+          SITE_URL: ${{ needs.plan.outputs.site-url }}
       - id: prune
         name: Delete the files that no page names any more
+        if: steps.served.outcome == 'success'
         run: for folder in $REMOVED; do gh release delete "$folder" --cleanup-tag --yes; done
         env:
           REMOVED: ${{ steps.publish.outputs.removed }}
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
+      - name: Fail if a bundle was refused
+        if: steps.publish.outcome == 'failure'
+        run: exit 1

@@ -1,6 +1,7 @@
 """Turns nightly.toml into jobs, without the combinations that cannot work."""
 
 import itertools
+import math
 import os
 import re
 from dataclasses import dataclass
@@ -20,14 +21,17 @@ from builder.engine.fingerprint import short_id
 from builder.errors import UsageError
 
 _MOST_JOBS = 256  # GitHub's limit for a matrix
-_HOSTED = re.compile(r"(windows|ubuntu)-(latest|[\d.]+)")
+_MOST_COMBINATIONS = 16 * _MOST_JOBS
+_HOSTED = re.compile(r"(windows|ubuntu)-(latest|slim|[\d.]+)(-[\w.-]+)?", re.IGNORECASE)
 _HOSTED_TIME_LIMIT = "5h"  # of six: packing and uploading a workspace take their time too
 _AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+_Together = Annotated[tuple[Text, ...], Field(min_length=1)]
+"""Targets that share one wheel."""
 
 
 class Nightly(Model):
     format: Literal[1] = 1
-    targets: Annotated[Texts, Field(min_length=1)]
+    targets: Annotated[tuple[Text | _Together, ...], _AS_LIST, Field(min_length=1)]
     torch: Annotated[tuple[Ref, ...], _AS_LIST, Field(min_length=1)]
     python: Annotated[Texts, _AS_LIST, Field(min_length=1)]
     runner: Texts = ("self-hosted", "windows")
@@ -51,6 +55,24 @@ class Job:
     runner: tuple[str, ...]
     hosted: bool
     gpu_runner: tuple[str, ...] | None
+    shell: str = "bash"
+    """Never PowerShell: a fresh Windows does not let it run scripts."""
+
+
+def _is_hosted(labels: tuple[str, ...]) -> bool:
+    return "self-hosted" not in map(str.lower, labels) and any(map(_HOSTED.fullmatch, labels))
+
+
+def _wheels(nightly: Nightly, path: Path, only: str | None) -> list[tuple[Target, ...]]:
+    """The targets of each wheel."""
+    found = {(target,) for target in find_targets(item for item in nightly.targets if isinstance(item, str))}
+    found |= {find_targets(item) for item in nightly.targets if not isinstance(item, str)}
+    wheels = sorted(filter(None, found), key=lambda targets: [target.name for target in targets])
+    wanted = set(find_targets([only or ""]))
+    if absent := sorted(target.name for target in wanted.difference(*wheels)):
+        listed = ", ".join(sorted({target.name for targets in wheels for target in targets}))
+        raise UsageError(f"{path} does not list {', '.join(absent)}.", f"Add it, or choose one of {listed}.")
+    return [targets for targets in wheels if not wanted or wanted.intersection(targets)]
 
 
 def _runs_windows(labels: tuple[str, ...], path: Path) -> bool:
@@ -64,12 +86,14 @@ def _runs_windows(labels: tuple[str, ...], path: Path) -> bool:
     return True in systems
 
 
-def _obstacle(target: Target, ref: str, python: str, recipe: Recipe, windows: bool) -> str | None:
+def _obstacle(
+    targets: tuple[Target, ...], ref: str, python: str, recipe: Recipe, windows: bool
+) -> str | None:
     if python not in SpecifierSet(supported := versions.pairing_for(ref).pythons):
         return f"AMD builds for Python {supported} only."
     try:
-        check_targets((target,), ref, windows)
-        flash_attention_for(recipe.flash_attention, (target,), ref, windows)
+        check_targets(targets, ref, windows)
+        flash_attention_for(recipe.flash_attention, targets, ref, windows)
     except UsageError as error:
         return error.message
     return None
@@ -84,32 +108,36 @@ def _recipe_of(nightly: Nightly, path: Path) -> tuple[str, Recipe]:
     return name, Recipe(**read_recipe(find_recipe(name)))
 
 
-def expand(path: Path) -> tuple[list[Job], dict[str, str]]:
-    """The jobs, and by name why each other combination is left out."""
+def expand(path: Path, only: str | None = None) -> tuple[list[Job], dict[str, str]]:
+    """The jobs, and by name why each other combination is left out. `only` chooses among the targets."""
     nightly = validate(Nightly, read_settings(path), path, "docs/nightly.md lists every key.")
     for python in nightly.python:
-        if not re.fullmatch(r"3\.\d+", python):
+        if not re.fullmatch(r"3\.[0-9]{1,2}", python):
             raise UsageError(f"{path}: '{python}' is not a Python version.", 'Write it like "3.12".')
     if nightly.time_limit:
         parse_duration(nightly.time_limit)
-    windows, hosted = _runs_windows(nightly.runner, path), any(map(_HOSTED.fullmatch, nightly.runner))
+    windows, hosted = _runs_windows(nightly.runner, path), _is_hosted(nightly.runner)
     gpu_runners = {find_target(name).name: labels for name, labels in nightly.gpu_runners.items()}
     recipe_name, recipe = _recipe_of(nightly, path)
     root = nightly.workspaces or ("C:/rbn" if windows else "~/.local/share/rocm-build-nightly")
     refs = dict.fromkeys(map(versions.normalise_ref, nightly.torch))
+    wheels, pythons = _wheels(nightly, path, only), dict.fromkeys(nightly.python)
+    if (count := math.prod(map(len, (wheels, refs, pythons)))) > _MOST_COMBINATIONS:
+        raise UsageError(
+            f"{path} lists {count} combinations; GitHub allows {_MOST_JOBS} jobs.", "List fewer."
+        )
     jobs, left_out = [], {}
-    for target, ref, python in itertools.product(
-        find_targets(nightly.targets), refs, dict.fromkeys(nightly.python)
-    ):
-        name = f"{target.name}, torch {ref}, Python {python}"
-        if obstacle := _obstacle(target, ref, python, recipe, windows):
+    for targets, ref, python in itertools.product(wheels, refs, pythons):
+        names = [target.name for target in targets]
+        name = f"{' and '.join(names)}, torch {ref}, Python {python}"
+        if obstacle := _obstacle(targets, ref, python, recipe, windows):
             left_out[name] = obstacle
             continue
         jobs.append(
             Job(
-                id=f"{target.name}-{versions.short_name(ref)}-py{python}",
+                id=f"{'-'.join(names)}-{versions.short_name(ref)}-py{python}",
                 name=name,
-                target=target.name,
+                target=",".join(names),
                 torch=ref,
                 python=python,
                 recipe=recipe_name,
@@ -117,7 +145,8 @@ def expand(path: Path) -> tuple[list[Job], dict[str, str]]:
                 time_limit=nightly.time_limit or (_HOSTED_TIME_LIMIT if hosted else ""),
                 runner=nightly.runner,
                 hosted=hosted,
-                gpu_runner=gpu_runners.get(target.name) or None,
+                gpu_runner=next(filter(None, map(gpu_runners.get, names)), None),
+                shell="cmd" if windows else "bash",
             )
         )
     if not jobs:

@@ -163,6 +163,7 @@ def test_a_build_that_runs_out_of_time_is_finished_by_the_next_job(tmp_path, ups
     gate.unlink()
     repository.new_job()
     (repository.checkout / "workspace.tar.zst").write_bytes(artifact[: len(artifact) // 2])
+    repository.play("python")
     repository.play("unpack", expect=2)
     assert not workspace.exists()
     (repository.checkout / "workspace.tar.zst").write_bytes(artifact)

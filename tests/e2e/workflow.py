@@ -18,6 +18,11 @@ WORKFLOWS = Path(__file__).parents[2] / ".github" / "workflows"
 _GH = """#!/bin/bash
 # A release is a folder, served where its assets would be.
 case $2 in
+  */pages/deployments)
+    # Like Pages, it wants a commit of the repository, and ignores one that it has had before.
+    commit=${6#pages_build_version=}
+    [ "$4 $8" = "artifact_id=7 oidc_token=identity" ] && git -C "$GITHUB/origin.git" cat-file -e "$commit" || exit 1
+    if mkdir "$GITHUB/deployed-$commit"; then rm -rf "$PAGES" && cp -r site "$PAGES"; fi ;;
   view) test -d "$RELEASES/$3" && echo false ;;
   create) mkdir -p "$RELEASES/$3" && cp "${@:7}" "$RELEASES/$3" ;;
   delete) rm -r "${RELEASES:?}/$3" ;;
@@ -51,13 +56,17 @@ class Repository:
         (folder / "bin" / "gh").write_text(_GH)
         (folder / "bin" / "gh").chmod(0o755)
         git(folder, "init", "--quiet", "--bare", "origin.git")
+        (web / "token").write_text('{"value": "identity"}')
         self.checkout = folder / "checkout"
         self.values = {
             "inputs.config": "nightly.toml",
+            "inputs.target": "",
             "inputs.keep": "2",
             "inputs.site-url": self.site_url,
             "needs.plan.outputs.site-url": self.site_url,
-            "steps.python.outputs.python-path": sys.executable,
+            "steps.pages.outputs.artifact_id": "7",
+            # No Python is downloaded.
+            "fromJSON(inputs.job).hosted && 'system' || 'only-managed'": "only-system",
             "secrets.cache-user": "",
             "secrets.cache-password": "",
             "github.server_url": url,
@@ -68,6 +77,7 @@ class Repository:
         (self.checkout / "nightly.toml").write_text(nightly)
         [self.job] = json.loads(self.play("matrix").outputs["matrix"])["include"]
         self.values |= {f"fromJSON(inputs.job).{key}": value for key, value in self.job.items()}
+        self.play("python")
 
     def new_job(self):
         shutil.rmtree(self.checkout, ignore_errors=True)
@@ -87,6 +97,11 @@ class Repository:
                 },
                 "PATH": f"{self.folder / 'bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}",
                 "RELEASES": str(self.web / "o/r/releases/download"),
+                "GITHUB": str(self.folder),
+                "PAGES": str(self.web / "pages"),
+                "ACTIONS_ID_TOKEN_REQUEST_URL": self.site_url.replace("/pages", "/token"),
+                "no_proxy": "127.0.0.1",
+                "UV_OFFLINE": "1",
                 "GITHUB_ACTIONS": "true",
                 "GITHUB_OUTPUT": str(outputs),
                 "GITHUB_STEP_SUMMARY": str(summary),
@@ -114,9 +129,10 @@ class Repository:
         git(self.checkout, "clone", "--quiet", (self.folder / "origin.git").as_uri(), "site")
         self.play("open")
         published = self.play("publish", expect, " --allow-stand-in")
-        if expect == 0:
+        if published.outputs.get("published"):
             self.play("upload")
-            shutil.rmtree(self.web / "pages", ignore_errors=True)
-            shutil.copytree(self.checkout / "site", self.web / "pages", ignore=shutil.ignore_patterns(".git"))
+            self.play("deploy")
+            self.play("served", more=" --wait 1s")
             self.play("prune")
+        self.play("python")  # for the next night's build
         return published

@@ -18,9 +18,9 @@ PROJECT = Path(__file__).parents[2]
 BASE = 'targets = ["gfx1150", "GFX942"]\ntorch = ["2.10", "release/2.10"]\npython = ["3.9", "3.12"]\n'
 
 
-def matrix(cli, text, encoding="utf-8"):
+def matrix(cli, text, encoding="utf-8", *options):
     Path("nightly.toml").write_text(text, encoding)
-    return cli("ci", "matrix", "--json")
+    return cli("ci", "matrix", "--json", *options)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -42,6 +42,39 @@ def test_hosted_jobs_get_a_time_limit_and_each_job_its_own_workspace(cli):
 
 
 @pytest.mark.parametrize(
+    ("labels", "hosted", "shell"),
+    [
+        (["windows-2025-vs2026"], True, "cmd"),
+        (["Windows-Latest"], True, "cmd"),
+        (["ubuntu-latest-16-cores"], True, "bash"),
+        (["self-hosted", "windows-11"], False, "cmd"),
+        (["windows-builder"], False, "cmd"),
+    ],
+)
+def test_a_runner_is_known_by_its_labels(cli, labels, hosted, shell):
+    job = matrix(cli, f"{BASE}runner = {labels}").json["matrix"]["include"][0]
+    assert (job["hosted"], job["shell"]) == (hosted, shell)
+
+
+def test_an_inner_list_of_targets_is_one_job(cli):
+    text = BASE.replace('"GFX942"', '["gfx1101", "gfx1100"], "gfx1200,gfx1201"')
+    jobs = matrix(cli, f"{text}[gpu_runners]\ngfx1101 = 'navi'").json["matrix"]["include"]
+    assert [job["target"] for job in jobs] == ["gfx1100,gfx1101", "gfx1150", "gfx1200", "gfx1201"]
+    assert jobs[0]["id"] == "gfx1100-gfx1101-2.10-py3.12"
+    assert jobs[0]["gpu_runner"] == ["navi"]
+
+
+def test_one_target_can_be_chosen_and_keeps_its_workspace(cli):
+    text = BASE.replace('"GFX942"', '["gfx1101", "gfx1100"]')
+    every = matrix(cli, text, "utf-8", "--target", "").json["matrix"]["include"]
+    assert len(every) == 2
+    assert matrix(cli, text, "utf-8", "--target", " GFX1101").json["matrix"]["include"] == every[:1]
+    absent = matrix(cli, text, "utf-8", "--target", "gfx1201")
+    assert absent.code == 2
+    assert "does not list gfx1201" in absent.err
+
+
+@pytest.mark.parametrize(
     ("old", "new", "words"),
     [
         ('"3.12"', "3.10", "in quotes"),
@@ -49,6 +82,11 @@ def test_hosted_jobs_get_a_time_limit_and_each_job_its_own_workspace(cli):
         ("gfx1150", "gfx115", "Unknown target"),
         ("targets", "runner = 'big'\ntargets", "name no one system"),
         ("targets", "target", "Did you mean targets"),
+        ('"gfx1150"', "[]", "targets.0"),
+        pytest.param('"3.12"', f'"3.{"1" * 5000}"', "not a Python version", id="long number"),
+        pytest.param('"gfx1150"', "[" * 5000 + "]" * 5000, "nested too deeply", id="deep"),
+        pytest.param("targets", "#" * (2 << 20), "too large", id="large"),
+        pytest.param('"2.10"', str([f"b{n}" for n in range(2000)])[1:-1], "combinations", id="many"),
     ],
 )
 def test_a_bad_matrix_file_is_named(cli, old, new, words):
