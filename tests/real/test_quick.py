@@ -10,7 +10,8 @@ from tests.real.tier import RealBuild
 
 # torch compiles its HIP files last. This hand edit has two of them compiled first, with the same flags.
 KERNELS_FIRST = """
-set(first_kernels ${CMAKE_SOURCE_DIR}/aten/src/ATen/hip/Sleep.hip ${CMAKE_SOURCE_DIR}/aten/src/ATen/native/hip/FillKernel.hip)
+set(first_kernels hip/Sleep.hip native/hip/FillKernel.hip)
+list(TRANSFORM first_kernels PREPEND ${CMAKE_SOURCE_DIR}/aten/src/ATen/)
 set_source_files_properties(${first_kernels} PROPERTIES HIP_SOURCE_PROPERTY_FORMAT 1)
 hip_add_library(first_kernels STATIC ${first_kernels})
 target_include_directories(first_kernels PRIVATE $<TARGET_PROPERTY:torch_hip,INCLUDE_DIRECTORIES>)
