@@ -20,13 +20,14 @@ def explain(
     """Say why a build failed, and what to do."""
     from builder.config.options import workspace_of
     from builder.diagnose.explain import explain_file
+    from builder.host.typed_paths import typed_path
     from builder.ui.explanation import explanation_document, explanation_lines
 
     if log is None:
         path = _last_failed_log(workspace_of(workspace))
         output.say(f"Log: {path}")
     else:
-        path = Path(log)
+        path = typed_path(log)
     explanation = explain_file(path)
     output.say("\n".join(explanation_lines(explanation)))
     output.answer(explanation_document(explanation))

@@ -2,12 +2,13 @@
 
 import os
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from builder.config.recipe import anchor_paths, find_recipe
 from builder.errors import UsageError
-from builder.host.documents import read_document, write_document
+from builder.host.documents import checked, read_stored, write_document
 from builder.host.machine import default_workspace
 from builder.host.process import quote
 from builder.host.secrets import without_credentials
@@ -35,6 +36,16 @@ _FROM_VARIABLES = (
 )
 _THIS_RUN_ONLY = ("update", "from", "until", "time_limit", "discard_edits", "junit")
 _SAVED = "last-build.json"
+_NOT_TEXT: dict[str, Any] = {
+    "target": list[str] | str,
+    "jobs": str | int,
+    **dict.fromkeys((*_SWITCHES, "allow_stand_in", "discard_edits"), bool),
+}
+
+
+@dataclass(frozen=True)
+class _Saved:
+    options: Options
 
 
 def _variable(name: str) -> str:
@@ -107,14 +118,14 @@ def save(options: Options, workspace: Path) -> None:
 
 def load(workspace: Path) -> Options:
     hint = "Run the build command itself, such as rocm-build --target gfx1150; it reuses finished work."
-    if not (workspace / _SAVED).is_file():
+    if (saved := read_stored(path := workspace / _SAVED, _Saved, hint)) is None:
         raise UsageError(
             f"No build has been started in {workspace}.",
             f"Start one, such as rocm-build --target gfx1150. {other_workspace_hint(workspace)}",
         )
-    options = read_document(workspace / _SAVED, hint).get("options")
-    if not isinstance(options, dict):
-        raise UsageError(f"{workspace / _SAVED} is damaged.", hint)
+    options: Options = {}
+    for name, value in saved.options.items():
+        options |= checked({name: value}, dict[str, _NOT_TEXT.get(name, str)], path, hint)  # type: ignore[misc]
     # Credentials are never saved; the option's variable can supply them again.
     for name, value in options.items():
         if _variable(name) and without_credentials(_variable(name)) == value:

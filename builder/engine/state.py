@@ -1,12 +1,13 @@
 """What each stage last did, saved after every change."""
 
 import threading
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from builder.errors import DamagedFileError
-from builder.host.documents import read_document, write_document
+from builder.host.documents import checked, read_stored, write_document
 
 
 @dataclass(frozen=True)
@@ -21,20 +22,37 @@ class Record:
     log: str | None = None
 
 
-def _load(path: Path) -> dict[str, Record]:
-    try:
-        records = {name: Record(**fields) for name, fields in read_document(path)["stages"].items()}
-    except (KeyError, TypeError, AttributeError) as error:
-        raise DamagedFileError(f"{path} is damaged.") from error
-    if not all(isinstance(part, dict) for r in records.values() for part in (r.inputs, r.values, r.outputs)):
-        raise DamagedFileError(f"{path} is damaged.")
-    return records
+@dataclass(frozen=True)
+class _StoredRecord:
+    """Has no defaults, because a record that has lost its outputs would pass for up to date."""
+
+    phase: Literal["running", "failed", "done"]
+    inputs: dict[str, str]
+    values: dict[str, Any]
+    outputs: dict[str, str]
+    seconds: float | None
+    log: str | None
+
+
+@dataclass(frozen=True)
+class _Stored:
+    stages: dict[str, _StoredRecord]
+
+
+def _load(path: Path, models: Mapping[str, type]) -> dict[str, Record] | None:
+    if (stored := read_stored(path, _Stored, "")) is None:
+        return None
+    for name, record in stored.stages.items():
+        if name in models and (record.values or record.phase == "done"):
+            checked(record.values, models[name], path, "")
+    return {name: Record(**vars(record)) for name, record in stored.stages.items()}
 
 
 class State:
     """Kept twice, so that one damaged file loses nothing. Reading never writes."""
 
-    def __init__(self, path: Path, root: Path) -> None:
+    def __init__(self, path: Path, root: Path, models: Mapping[str, type] | None = None) -> None:
+        """`models` gives, by stage, the shape of its values."""
         self.root = root
         self._copies = (path, path.with_suffix(".backup.json"))
         self._guard = threading.Lock()
@@ -42,12 +60,12 @@ class State:
         self.warning: str | None = None
         for copy in self._copies:
             try:
-                self._records = _load(copy)
-            except FileNotFoundError:
-                continue
+                if (records := _load(copy, models or {})) is None:
+                    continue
             except DamagedFileError:
                 self.warning = f"{copy} is damaged. Stages run again, reusing downloads, sources and objects."
                 continue
+            self._records = records
             if self.warning:
                 self.warning = f"{path} is damaged. Continuing from its backup; nothing is lost."
             break

@@ -20,7 +20,7 @@ T = TypeVar("T")
 FORMAT = 1
 LARGEST_RECORD = 32 << 20
 LARGEST_BY_HAND = 1 << 20
-"""Bytes in a file that people write or pass around: a recipe, a lock, a manifest."""
+"""Bytes in a file that people write or pass around: a recipe or a lock."""
 DEEPEST = 32
 _MOST_PROBLEMS = 20
 

@@ -9,7 +9,6 @@ from builder.config.plan import Plan, Source
 from builder.config.toolchains import toolchain_of
 from builder.engine.fingerprint import short_id
 from builder.engine.stage import Stage
-from builder.engine.state import State
 from builder.errors import UsageError
 from builder.fixups.ledger import Ledger
 from builder.host import environment
@@ -23,6 +22,7 @@ from builder.sources.refs import is_commit
 from builder.sources.tree import SourceTree
 from builder.stages import sdk_content
 from builder.stages.layout import PROJECTS, Layout
+from builder.stages.recorded import read_state
 from builder.therock.related_commits import related_commit
 from builder.therock.scripts import Scripts
 from builder.wheels.downloads import Downloads
@@ -41,7 +41,7 @@ class Build:
         """Preflight replaces it when torch's version.txt chooses a row of the version table."""
         self.recipe = plan.recipe
         self.layout = Layout(plan.workspace, plan.tree_name)
-        self.state = State(self.layout.state, plan.workspace)
+        self.state = read_state(self.layout)
         self.lock = Lock(self.layout.lock, plan.target_names, plan.given_lock, plan.update)
         self.venv = Venv(self.layout.venv, plan.python)
         self.test_venv = Venv(self.layout.test_venv, plan.python)

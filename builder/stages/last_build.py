@@ -8,11 +8,11 @@ from builder.config.lock import LockFile
 from builder.config.options import Options
 from builder.config.plan import Plan
 from builder.engine.events import Event, Listener, Result
-from builder.engine.state import State
 from builder.errors import UsageError
 from builder.host.documents import read_cache
 from builder.host.python import find_interpreter
 from builder.stages.layout import Layout, existing_layouts
+from builder.stages.recorded import read_state
 
 _SAVED = "last-build.json"
 _IN_THE_LOCK = set(saved.RECIPE_OPTIONS) - {"python", "msvc_toolset", "jobs"}
@@ -75,7 +75,7 @@ def _options_of(workspace: Path, tree: Path) -> Options:
 
 
 def _is_this_python_in_use(workspace: Path) -> bool:
-    records = [State(layout.state, workspace).record("sdk") for layout in existing_layouts(workspace)]
+    records = [read_state(layout).record("sdk") for layout in existing_layouts(workspace)]
     return {r.inputs.get("Python") for r in records if r} <= {find_interpreter(None).identity}
 
 

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from packaging.requirements import Requirement
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from builder.config.lock import Pin
-from builder.config.schema import Model, validate
+from builder.config.lock import ROCM, Pin
+from builder.config.schema import Model
 from builder.diagnose.check import Check
 from builder.errors import UsageError
 from builder.host import files, text
-from builder.host.documents import read_document, write_document
+from builder.host.documents import LARGEST_BY_HAND, read_limited, read_stored, write_document
 from builder.wheels.archive import name_and_version
 
 MANIFEST = "manifest.json"
@@ -28,11 +29,29 @@ def _inside_the_bundle(name: str) -> str:
     return name
 
 
+def _printable(name: object) -> object:
+    """A file's name need not be UTF-8, and pages and reports must be."""
+    if not isinstance(name, str):
+        return name
+    return re.sub("[\ud800-\udfff]", lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", name)
+
+
+def _requirement(wanted: str) -> str:
+    Requirement(wanted)
+    return wanted
+
+
 class BundleFile(Model):
     name: Annotated[str, AfterValidator(_inside_the_bundle)]
     role: Literal["built", "rocm", "dependency", "document"]
     sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
     size: int
+
+    @model_validator(mode="after")
+    def _check_package_name(self) -> "BundleFile":
+        if self.role != "document":
+            name_and_version(self.name)
+        return self
 
 
 class Manifest(Model):
@@ -45,14 +64,30 @@ class Manifest(Model):
     platform: str
     toolchain: str
     pins: dict[str, Pin]
-    hand_edits: tuple[str, ...] = ()
+    hand_edits: tuple[Annotated[str, BeforeValidator(_printable)], ...] = ()
     fixups: tuple[str, ...] = ()
-    requirements: tuple[Annotated[str, Field(pattern=r"^[A-Za-z0-9][^@/\\]*$")], ...] = ()
+    requirements: tuple[
+        Annotated[str, Field(pattern=r"^[A-Za-z0-9][^@/\\]*$"), AfterValidator(_requirement)], ...
+    ] = ()
     """What the wheels need besides each other and ROCm."""
     files: tuple[BundleFile, ...]
     inspection: tuple[Check, ...] = ()
     tests: tuple[Check, ...] | None = None
     """None until the smoke stage has run."""
+
+    @field_validator("pins")
+    @classmethod
+    def _check_pins(cls, pins: dict[str, Pin]) -> dict[str, Pin]:
+        if missing := sorted({"torch", ROCM} - pins.keys()):
+            raise ValueError(f"{missing[0]} is missing")
+        return pins
+
+    @field_validator("files")
+    @classmethod
+    def _check_files(cls, listed: tuple[BundleFile, ...]) -> tuple[BundleFile, ...]:
+        if not listed or listed[0].role != "built":
+            raise ValueError("the list does not start with a built wheel")
+        return listed
 
     @property
     def name(self) -> str:
@@ -70,7 +105,7 @@ class Bundle:
 
     @classmethod
     def open(cls, folder: Path) -> "Bundle":
-        if not (folder / MANIFEST).is_file():
+        if (manifest := read_stored(folder / MANIFEST, Manifest, _HINT)) is None:
             inside = (
                 [path.parent.name for path in sorted(folder.glob(f"[!.]*/{MANIFEST}"))]
                 if folder.is_dir()
@@ -82,9 +117,7 @@ class Bundle:
                 else "Give the folder that the build named."
             )
             raise UsageError(f"{folder} is not a bundle: it has no {MANIFEST}.", hint)
-        return cls(
-            folder, validate(Manifest, read_document(folder / MANIFEST, _HINT), folder / MANIFEST, _HINT)
-        )
+        return cls(folder, manifest)
 
     def paths(self, *roles: str) -> list[Path]:
         return [self.folder / file.name for file in self.manifest.files if file.role in roles]
@@ -108,10 +141,8 @@ class Bundle:
         """The quick half of `check_files`."""
         if not (self.folder / SUMS).is_file():
             raise UsageError(f"{self.folder / SUMS} is missing.", _HINT)
-        lines = [
-            re.split(r" [ *]", line, maxsplit=1)
-            for line in text.decode((self.folder / SUMS).read_bytes()).splitlines()
-        ]
+        listing = text.decode(read_limited(self.folder / SUMS, LARGEST_BY_HAND, _HINT), self.folder / SUMS)
+        lines = [re.split(r" [ *]", line, maxsplit=1) for line in listing.splitlines()]
         if {line[-1]: line[0].lower() for line in lines if line != [""]} != self._sums():
             raise UsageError(f"In {self.folder}, {SUMS} and {MANIFEST} disagree; one was altered.", _HINT)
 
