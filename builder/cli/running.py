@@ -13,6 +13,7 @@ from builder.engine.events import Listener, Result
 from builder.engine.signals import stop_on_signals
 from builder.engine.workspace import check_usable, occupy
 from builder.errors import CommandError, RocmBuildError
+from builder.host import files
 from builder.host.process import quote
 from builder.host.python import Interpreter
 from builder.host.secrets import Redactor
@@ -80,6 +81,8 @@ def run_occupied(
 def run_install(bundle: Bundle, python: Interpreter, log_dir: Path, *, devel: bool, verbose: bool) -> None:
     log = log_dir / "install.log"
     log_dir.mkdir(parents=True, exist_ok=True)
+    if log.exists():
+        files.replace(log, log.with_suffix(".previous.log"))
     output.say(f"Installing {bundle.folder.name} into {python.executable}; the log is {log}")
     with stop_on_signals() as stop, log.open("wb") as stream:
         try:

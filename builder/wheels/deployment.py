@@ -12,10 +12,12 @@ from builder.errors import BusyError, CommandError, UsageError, as_reported
 from builder.host.environment import base_changes
 from builder.host.process import Command
 from builder.host.python import Interpreter
+from builder.therock.sdk import without_post
 from builder.wheels.archive import Wheel, name_and_version
 from builder.wheels.bundle import Bundle
-from builder.wheels.install import install_commands, install_requirements, ordered_packages
+from builder.wheels.install import dependency_command, install_commands, ordered_packages
 from builder.wheels.undo import Undo, installed_packages
+from builder.wheels.written import listing_of, top_entries
 
 _IMPORT = """
 import importlib, os, sys, torch
@@ -49,9 +51,8 @@ def refuse_stand_in(allowed: bool) -> None:
 
 def _missing_dependencies(bundle: Bundle, python: Interpreter) -> set[str]:
     """Asks pip, which also shows that they can be resolved before anything has changed."""
-    real = install_requirements(
-        python.executable, bundle.paths("dependency"), bundle.manifest.requirements, base_changes()
-    )
+    if (real := dependency_command(bundle, python.executable, base_changes())) is None:
+        return set()
     rehearsed = Command(
         [*real.argv, "--dry-run", "--quiet", "--report", "-"], changes={**real.changes, "PYTHONUTF8": "1"}
     )
@@ -62,11 +63,11 @@ def _missing_dependencies(bundle: Bundle, python: Interpreter) -> set[str]:
 
 def _outdated(bundle: Bundle, python: Interpreter) -> set[str]:
     """Parts of an earlier ROCm or torch that the new one would pick up and trip over."""
-    rocm_version = bundle.manifest.pins["rocm"].resolved
+    rocm_version = without_post(bundle.manifest.pins["rocm"].resolved)
     return {
         name
         for name, package in installed_packages(python.site_packages).items()
-        if (name.startswith("rocm-sdk-") and package.version != rocm_version)
+        if (name.startswith("rocm-sdk-") and without_post(package.version) != rocm_version)
         or name.startswith(("amd-torch-device", "amd-torchvision-device"))
     }
 
@@ -84,18 +85,23 @@ def is_deployed(bundle: Bundle, python: Interpreter) -> bool:
 
 def _install(bundle: Bundle, python: Interpreter, activity: Activity, devel: bool) -> None:
     undo = Undo(python.site_packages)
+    packages = {name_and_version(path.name)[0]: path for path in bundle.paths("dependency", "rocm", "built")}
+    listings = {name: listing_of(path) for name, path in packages.items()}
     if undo.is_pending:
-        activity.notice("An earlier install was cut off; putting back what it had replaced.")
-        undo.roll_back()
+        saved = undo.recover(listings)
+        activity.notice(
+            f"An earlier install was cut off. Packages put in since then stay; their earlier copies are in {saved}"
+            if saved
+            else "An earlier install was cut off. What it had replaced has been put back."
+        )
     missing = _missing_dependencies(bundle, python)
     incoming = [path for group in ordered_packages(bundle, devel=devel) for path in group]
     incoming += [path for path in bundle.paths("dependency") if name_and_version(path.name)[0] in missing]
     names = {name_and_version(path.name)[0] for path in incoming}
-    wheels = [Wheel(path) for path in incoming if path.suffix == ".whl"]
-    entries = {"rocm_sdk", *(member.partition("/")[0] for wheel in wheels for member in wheel.record)}
+    entries = top_entries(path for name in names for path in listings[name])
     built = [name_and_version(path.name)[0] for path in bundle.paths("built")]
     try:
-        undo.begin(names | _outdated(bundle, python), entries)
+        undo.begin(names | _outdated(bundle, python), entries, {name: listings[name] for name in names})
         for command in install_commands(bundle, python.executable, base_changes(), devel=devel):
             activity.execute(command)
         activity.execute(
@@ -106,9 +112,11 @@ def _install(bundle: Bundle, python: Interpreter, activity: Activity, devel: boo
             )
         )
     except BaseException as cause:
-        undo.roll_back()
         error = as_reported(cause)
-        error.message += " The earlier packages are back in place."
+        if saved := undo.roll_back():
+            error.message += f" Some of the earlier packages could not go back, and are in {saved}"
+        else:
+            error.message += " The earlier packages are back in place."
         if isinstance(cause, CommandError | PermissionError):
             error.hint = "Close programs that use this Python, mend the cause, and install again."
         raise error from (None if error is cause else cause)

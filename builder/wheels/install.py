@@ -1,4 +1,4 @@
-"""The pip commands that install a bundle, offline and in order."""
+"""The pip commands that install a bundle, offline."""
 
 import itertools
 from collections.abc import Sequence
@@ -43,9 +43,15 @@ def install_files(python: Path, packages: Sequence[Path], changes: Changes, *, f
     return pip(python, "install", *arguments, *packages, changes=offline(changes))
 
 
+def dependency_command(bundle: Bundle, python: Path, changes: Changes) -> Command | None:
+    """A run of its own, because the rocm sdist cannot be built before setuptools is there."""
+    # By file, so that nothing in the folder but what the manifest lists can be installed.
+    links = bundle.paths("dependency")
+    wanted = bundle.manifest.requirements or [name_and_version(path.name)[0] for path in links]
+    return install_requirements(python, links, wanted, changes) if wanted else None
+
+
 def install_commands(bundle: Bundle, python: Path, changes: Changes, *, devel: bool = True) -> list[Command]:
-    return [
-        # By file, so that nothing in the folder but what the manifest lists can be installed.
-        install_requirements(python, bundle.paths("dependency"), bundle.manifest.requirements, changes),
-        *(install_files(python, group, changes) for group in ordered_packages(bundle, devel=devel)),
-    ]
+    packages = [path for group in ordered_packages(bundle, devel=devel) for path in group]
+    first = dependency_command(bundle, python, changes)
+    return [*([first] if first else []), install_files(python, packages, changes)]
