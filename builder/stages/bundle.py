@@ -1,6 +1,7 @@
 """bundle: the wheels, the exact ROCm packages and their dependencies, in one folder."""
 
 import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -18,6 +19,7 @@ from builder.host.python import offline, pip
 from builder.resources import tool_version
 from builder.stages.context import Build, BuildStage
 from builder.stages.sdk import SDIST_BACKEND, download_from_pypi
+from builder.stages.watching import wants_distributed
 from builder.stages.wheel import built_wheel
 from builder.therock.sdk import install_rank
 from builder.wheels.bundle import Bundle, BundleFile, Manifest, write_bundle
@@ -29,6 +31,12 @@ Role = Literal["built", "rocm", "dependency", "document"]
 
 def bundle_folder(build: Build) -> Path:
     return build.plan.output_dir / str(build.state.values("bundle").get("name", "<bundle>"))
+
+
+def _has_results(bundle: Bundle, checks: Sequence[Check]) -> bool:
+    """`verify --bundle` may have added more, on a machine with a GPU."""
+    recorded = {check.id: check.status for check in bundle.manifest.tests or ()}
+    return all(check.id in recorded and check.status in ("not-run", recorded[check.id]) for check in checks)
 
 
 class MakeBundle(BuildStage):
@@ -50,6 +58,7 @@ class MakeBundle(BuildStage):
         return {
             **{f"{project} wheel": values(f"build-{project}")["content"] for project in self._projects},
             **{f"pin of {name}": pin.resolved[:20] for name, pin in self._pins().items()},
+            **self.build.sdk_package_inputs,
             "target": ",".join(self.plan.target_names),
             "stand-in mark": str(self.build.recipe.stand_in),
         }
@@ -59,10 +68,11 @@ class MakeBundle(BuildStage):
 
     def damage(self) -> str | None:
         try:
-            Bundle.open(bundle_folder(self.build)).check_listing()
+            (bundle := Bundle.open(bundle_folder(self.build))).check_listing()
         except RocmBuildError as error:
             return error.message
-        return None
+        lacks_tests = bundle.manifest.tests is None and self._earlier_tests(bundle.manifest.id)
+        return "its manifest lacks the test results" if lacks_tests else None
 
     def _requirements(self) -> list[str]:
         needed = [r for project in self._projects for r in built_wheel(self.build, project).requirements]
@@ -90,7 +100,8 @@ class MakeBundle(BuildStage):
     def run(self, activity: Activity) -> Outcome:
         build, identity = self.build, short_id(self._contents(), 10)
         lock = self.layout.tree / "records" / "lock.json"
-        write_document(lock, LockFile(targets=self.plan.target_names, pins=self._pins()).model_dump())
+        pins = self._pins() | build.lock.links
+        write_document(lock, LockFile(targets=self.plan.target_names, pins=pins).model_dump())
         members: dict[Role, list[Path]] = {
             "built": [built_wheel(build, project).path for project in self._projects],
             "rocm": [
@@ -129,6 +140,9 @@ class MakeBundle(BuildStage):
         bundle = self._intact(folder) or write_bundle(
             folder, manifest, sources, short_id(self.plan.workspace)
         )
+        # The smoke stage will not run for wheels that it has passed, though this copy may be from before.
+        if manifest.tests is not None and not _has_results(bundle, manifest.tests):
+            bundle = bundle.updated(tests=manifest.tests)
         values = {
             "id": identity,
             "name": folder.name,
@@ -142,8 +156,7 @@ class MakeBundle(BuildStage):
             python_tag=self.plan.python.tag,
             platform=self.plan.python.platform,
             rocm_version=self.build.rocm_version,
-            wants_distributed=self.build.recipe.libuv is not False
-            and self.build.recipe.env.get("USE_DISTRIBUTED") not in ("0", "OFF"),
+            wants_distributed=wants_distributed(self.build),
             torch_build_folder=self.layout.source("torch") / "build",
         )
         checks = inspect_wheels(built, rocm, expected, self.build.recipe.skip_checks)

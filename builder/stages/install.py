@@ -1,16 +1,45 @@
-"""install: the bundle goes into a fresh venv, offline, as it would on another machine."""
+"""install: the bundle goes into a venv of its own, offline, as it would on another machine."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from builder.engine.activity import Activity
-from builder.engine.fingerprint import Inputs
+from builder.engine.fingerprint import Inputs, digest
 from builder.engine.stage import Outcome
 from builder.host import files
+from builder.host.documents import read_cache, write_document
 from builder.host.process import Command
 from builder.stages.bundle import bundle_folder
 from builder.stages.context import BuildStage
+from builder.therock.sdk import DEVEL
+from builder.wheels.archive import Wheel, name_and_version
 from builder.wheels.bundle import Bundle
 from builder.wheels.install import install_commands, install_files, install_requirements
+
+
+@dataclass(frozen=True)
+class _Installed:
+    """Written into the venv once it is whole."""
+
+    foundation: str
+    """Stands for all but the built wheels."""
+    wheels: dict[str, str]
+    """Hashes of the built wheels, by file name."""
+    entries: list[str]
+    """What site-packages held."""
+
+
+def _is_untouched(wheel: Wheel, site_packages: Path, since: int) -> bool:
+    paths = (
+        files.long_form(site_packages / path)
+        for path, (content, _) in wheel.record.items()
+        if content and not path.partition("/")[0].endswith(".data")
+    )
+    try:
+        return all(path.stat().st_mtime_ns <= since for path in paths)
+    except OSError:
+        return False
 
 
 class Install(BuildStage):
@@ -33,13 +62,59 @@ class Install(BuildStage):
             install_requirements(
                 venv.python, [folder / "<dependencies>"], ["<the wheels' requirements>"], changes
             ),
-            *(install_files(venv.python, [folder / f"<{name}>"], changes) for name in names),
+            install_files(venv.python, [folder / f"<{name}>" for name in names], changes),
         ]
+
+    @property
+    def _note(self) -> Path:
+        return self.build.test_venv.root / "rocm-build.json"
+
+    def _only_changes(self, bundle: Bundle, before: _Installed, now: _Installed) -> list[Path]:
+        """The built wheels that are new, if the rest of the venv is still as a fresh one would be."""
+        venv, since = self.build.test_venv, self._note.stat().st_mtime_ns
+        if before.foundation != now.foundation or not venv.python.exists():
+            return []
+        changed = [p for p in bundle.paths("built") if before.wheels.get(p.name) != now.wheels[p.name]]
+        # The devel package unpacks itself on first use, and torch does not need it to run.
+        kept = (
+            Wheel(path)
+            for path in bundle.paths("dependency", "rocm", "built")
+            if path.suffix == ".whl" and path not in changed and name_and_version(path.name)[0] != DEVEL
+        )
+        is_intact = changed and all(_is_untouched(wheel, venv.site_packages, since) for wheel in kept)
+        return changed if is_intact else []
+
+    def _remove_additions(self, before: _Installed, changed: Sequence[Path]) -> None:
+        """pip would leave in place a file that was added to a package."""
+        site_packages = self.build.test_venv.site_packages
+        added = {entry.name for entry in site_packages.iterdir()} - set(before.entries)
+        packages = {name_and_version(path.name)[0] for path in changed}
+        for name in added | packages:
+            if not name.startswith("_rocm_sdk_devel"):
+                files.remove(site_packages / name)
 
     def run(self, activity: Activity) -> Outcome:
         venv, changes = self.build.test_venv, self.build.changes()
         bundle = Bundle.open(bundle_folder(self.build))
-        files.remove(venv.root)
-        for command in [venv.creation(changes), *install_commands(bundle, venv.python, changes)]:
+        listed = bundle.manifest.files
+        foundation = [
+            {**self.inputs(), "bundle": None},
+            [file.sha256 for file in listed if file.role in ("dependency", "rocm")],
+            [name_and_version(path.name)[0] for path in bundle.paths("built")],
+        ]
+        now = _Installed(digest(foundation), {f.name: f.sha256 for f in listed if f.role == "built"}, [])
+        before = read_cache(self._note, _Installed)
+        # After an edit, this spares gigabytes of ROCm and the bytecode that the last tests wrote.
+        if before and (changed := self._only_changes(bundle, before, now)):
+            activity.log("ROCm and the dependencies are the same, so only the new wheels are installed.")
+            files.remove(self._note)
+            self._remove_additions(before, changed)
+            commands = [install_files(venv.python, changed, changes)]
+        else:
+            files.remove(venv.root)
+            commands = [venv.creation(changes), *install_commands(bundle, venv.python, changes)]
+        for command in commands:
             activity.execute(command)
+        entries = sorted(entry.name for entry in venv.site_packages.iterdir())
+        write_document(self._note, {**asdict(now), "entries": entries})
         return Outcome({}, [venv.scripts, *venv.site_packages.glob("*.dist-info")])
