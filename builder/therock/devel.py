@@ -4,6 +4,7 @@ Without Developer Mode, Windows refuses symlinks. `rocm-sdk init` then stops at 
 deletes the archive (TheRock#7807). The wheel still holds it, and hard links and copies need no privilege.
 """
 
+import lzma
 import os
 import shutil
 import tarfile
@@ -85,12 +86,17 @@ def complete(wheel: Path, site_packages: Path, activity: Activity) -> None:
             if (name := next((name for name in _ARCHIVES if name in packed.namelist()), None)) is None:
                 activity.log(f"Not run: the check of the unpacked SDK. {wheel.name} holds no archive.")
                 return
-            with packed.open(name) as stream, tarfile.open(fileobj=stream, mode="r|*") as archive:
+            # tarfile's own decompression takes a cut for the end of the archive.
+            with (
+                packed.open(name) as stored,
+                lzma.open(stored) if name.endswith(".xz") else stored as stream,
+                tarfile.open(fileobj=stream, mode="r|") as archive,
+            ):
                 for member in archive:
                     activity.check()
                     tree.take(archive, member)
                     count += 1
-    except (tarfile.TarError, zipfile.BadZipFile) as error:
+    except (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, EOFError) as error:
         raise StageError(
             f"The archive in {wheel} is damaged: {error}.",
             "Delete that file to download it again, or choose another --rocm-version.",
