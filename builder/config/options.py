@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from builder.config.real_path import real_workspace
 from builder.config.recipe import anchor_paths, find_recipe
 from builder.errors import UsageError
 from builder.host.documents import checked, read_stored, write_document
@@ -79,7 +80,7 @@ def gather(given: Options) -> Options:
 
 
 def workspace_of(given: str | Path | None) -> Path:
-    return typed_path(given or _variable("workspace") or default_workspace())
+    return real_workspace(typed_path(given or _variable("workspace") or default_workspace()))
 
 
 def rehearsal_workspace() -> Path:
