@@ -12,10 +12,23 @@ import builder
 _FOR_OTHER_PYTHONS = ("builder.verify.probes.", "builder.apps.finetune.inside.", "builder.host.win32")
 
 
+def signature(function):
+    """A model's own signature depends on whether it has been used yet, so its fields stand in."""
+    if not hasattr(function, "model_fields"):
+        return inspect.signature(function)
+    kind, empty = inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.empty
+    return inspect.Signature(
+        [
+            inspect.Parameter(name, kind, default=empty if field.is_required() else None)
+            for name, field in function.model_fields.items()
+        ]
+    )
+
+
 def parameters(function):
     """Name, kind and whether it may be left out, for each. None where Python itself does not say."""
     try:
-        found = inspect.signature(function).parameters.values()
+        found = signature(function).parameters.values()
     except ValueError:
         return None
     return [(p.name, p.kind.name, p.default is not p.empty) for p in found]

@@ -33,12 +33,14 @@ def closed_port():
 
 
 @pytest.mark.parametrize(
-    ("ref", "torch"), [("therock-7.14", "2.10"), ("89553ce3746e", "2.10"), ("89553ce3746e", "2.14")]
+    ("ref", "torch"),
+    [("therock-7.13", "2.10"), ("therock-7.14", "2.10"), ("16adc4d87", "2.13"), ("89553ce37", "2.14")],
 )
 def test_real_therock_builds_three_wheels_unmodified(real_therock, tmp_path, ref, torch):
     workspace = Workspace(tmp_path / "w", tree=torch)
     run = workspace.rehearse("--therock", real_therock, "--therock-ref", ref, "--torch", torch)
     assert len(run.report["wheels"]) == 3 and "++ Exec" in run.log("build-torch")
+    assert "libraries that torch will preload" in run.log("sdk")
     assert (
         workspace.evaluate(
             "__import__('torchvision').native.mini_torch_sum(), __import__('torchaudio').__name__"
@@ -120,7 +122,7 @@ def test_credentials_reach_no_file(workspace, tmp_path):
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=workspace.inputs / "indexes")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        index = f"http://me:hunter2secret@127.0.0.1:{server.server_port}/rocm/"
+        index = f"http://me:it's-hunter2secret@127.0.0.1:{server.server_port}/rocm/"
         run = workspace.rehearse("--index-url", index, "--until", "sdk", "-v")
         server.shutdown()
     assert "****@127.0.0.1" in run.log("sdk") and "hunter2secret" not in run.said

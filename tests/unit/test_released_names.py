@@ -1,7 +1,6 @@
 """What the release offered to callers and on the command line is still there. The lists come from it."""
 
 import ast
-import inspect
 import json
 import pkgutil
 import subprocess
@@ -27,7 +26,7 @@ def offered(release):
 
 def refusal(function, old):
     """Why one of the old ways to call it no longer works: with all or few arguments, by place or by name."""
-    signature = inspect.signature(function)
+    signature = released_interface.signature(function)
     named = [parameter for parameter in old if not parameter[1].startswith("VAR_")]
     for given in (named, [parameter for parameter in named if not parameter[2]]):
         for by_place in (("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD"), ("POSITIONAL_ONLY",)):
