@@ -19,7 +19,7 @@ _QUOTED_SOURCE = re.compile(rb" *\d+ \| ")
 
 
 def _decode(line: bytes) -> str:
-    return line.decode("ascii") if line.isascii() else text.decode(line)
+    return line.decode("ascii") if line.isascii() else text.decode_line(line)
 
 
 class Window:

@@ -140,7 +140,7 @@ class BuildWheel(BuildStage):
 
     def _torch_requirements(self, wheel: Wheel) -> Command:
         wanted = [str(requirement) for requirement in wheel.requirements if requirement.name != "rocm"]
-        changes = {**self.build.changes(), **compiling.constraint_changes(self.build)}
+        changes = {"PIP_COMPILE": "0", **self.build.changes(), **compiling.constraint_changes(self.build)}
         links = self.build.pypi_downloads.folder.as_uri()
         return pip(
             self.build.venv.python, "install", "--find-links", links, "setuptools", *wanted, changes=changes

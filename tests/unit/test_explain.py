@@ -188,6 +188,20 @@ def test_failures_of_the_real_linux_build_are_named(line, expected):
     assert explain_text(f"[1/2] Building\n{line}\n").findings[0].id == expected
 
 
+@pytest.mark.parametrize(
+    ("reason", "expected"),
+    [
+        ("/bin/sh: 1: ccache: not found", "launcher-missing"),
+        ('CreateProcess failed. Command attempted:\n"ccache C:/rb/clang-cl.exe /nologo"', "launcher-missing"),
+        ("lld-link: error: could not open 'kernel32.lib': no such file or directory", "windows-sdk-missing"),
+        ("complex:88:12: error: call to 'fma' is ambiguous", "hip-cmath-stale"),
+    ],
+)
+def test_the_reason_for_a_broken_compiler_comes_before_that_symptom(reason, expected):
+    log = f"CMake Error:\n  is not able to compile a simple test program.\n    {reason}\n"
+    assert explain_text(log).findings[0].id == expected
+
+
 @pytest.mark.parametrize("survived", ["error: cannot read tags.yaml", "fatal: Could not resolve host: a"])
 @pytest.mark.parametrize("steps_between", [1, 20_000])
 def test_an_error_of_a_step_that_passed_is_not_the_cause(survived, steps_between):
