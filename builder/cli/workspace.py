@@ -60,7 +60,8 @@ def clean(
         ),
     ] = "builds",
     discard_edits: Annotated[
-        bool, typer.Option("--discard-edits", help="Delete sources that hold hand edits.")
+        bool,
+        typer.Option("--discard-edits", help="Delete sources that hold hand edits, after saving copies."),
     ] = False,
     workspace: Workspace = None,
     dry_run: DryRun = False,
@@ -86,14 +87,11 @@ def clean(
         )
     scope = tree_of(root, torch) if torch is not None else root
     with contextlib.nullcontext() if dry_run else occupy(root):
-        guards_edits = level == "all" and not discard_edits
-        edited = torch_trees.hand_edits(root) + llama_cpp.hand_edits(root) if guards_edits else []
-        if edited := [path for path in edited if path.is_relative_to(scope)]:
-            raise UsageError(
-                f"{len(edited)} file(s) were edited by hand, such as {edited[0]}. Nothing was deleted.",
-                "Copy what you want to keep, then add --discard-edits.",
-            )
-        paths = torch_trees.removable(root, level) + llama_cpp.removable(root, level)
+        if level == "all":
+            torch_trees.release_sources(root, scope, output.say, discard_edits=discard_edits, dry_run=dry_run)
+        paths = torch_trees.removable(root, level) + torch_trees.without_results(
+            llama_cpp.removable(root, level)
+        )
         sizes = {path: files.size_on_disk(path) for path in paths if path.is_relative_to(scope)}
         for path, count in sizes.items():
             output.say(f"{size(count):>10}  {path}")

@@ -73,7 +73,7 @@ class Sabotage:
                 os.environ["CCC_OVERRIDE_OPTIONS"] = "+-include +no-such-header.h"
             case ["patch"]:
                 self._damage(
-                    build.layout.source("torch") / "aten" / "cuda" / "sabotage.cu", b"\x81\xff not text"
+                    build.layout.source("torch") / "aten" / "cuda" / "scale.cu", b"\x81\xff not text"
                 )
             case ["build", project]:
                 self._damage(

@@ -1,60 +1,72 @@
 """Moves a source tree to a commit, whatever state the last attempt left it in."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from builder.engine.activity import Activity
-from builder.errors import CommandError, RocmBuildError, StoppedError
+from builder.errors import CommandError, StoppedError
 from builder.host import files
 from builder.host.git import Repository
 from builder.host.process import Command
-from builder.sources import journal, shelf
+from builder.sources import products, recovery, saving, shelf
+from builder.sources.clearing import save_all_unproven
 from builder.sources.seeding import seed
-from builder.sources.tree import SourceTree, declared_submodules
+from builder.sources.tree import SourceTree
+
+_HELD = "held"
 
 
-def _heal(tree: SourceTree, folder: Path, git_dir: Path, interrupted: bool, activity: Activity) -> None:
-    repository = Repository(folder, tree.changes)
-    if not (folder / ".git").exists() or repository.commit_of("HEAD") is None:
-        # Nothing was ever checked out here, so nothing can have been edited.
-        if git_dir.exists():
-            files.remove(git_dir)
-            files.remove(folder / ".git")
-        return
-    if not (git_dir / "index").exists():
-        repository.git("reset", "--hard", "--quiet")
-    elif interrupted:
-        changed = repository.names("ls-files", "-z", "--modified", "--others", "--exclude-standard")
-        paths = [tree.relative(folder / name) for name in changed if (folder / name).is_file()]
-        if paths:
-            saved = journal.rescue(tree, paths)
-            activity.notice(
-                f"An interrupted checkout was undone. The files as they were found are in {saved}."
-            )
-        for path in paths:
-            files.remove(tree.root / path)
-        repository.git("reset", "--hard", "--quiet")
-    for name, submodule in declared_submodules(folder):
-        _heal(tree, submodule, git_dir / "modules" / name, interrupted, activity)
+def _submodules(tree: SourceTree) -> list[str]:
+    return [tree.relative(repository.folder) for repository in tree.repositories()[1:]]
+
+
+def _release_held_files(tree: SourceTree) -> None:
+    """Git overwrites an ignored file without a word, so each was given a second name before the checkout."""
+    held = tree.records / _HELD
+    lost = [p for p in saving.files_below(held) if _size_and_time(held / p) != _size_and_time(tree.root / p)]
+    if saving.copy_to(held, lost, saved := saving.new_folder(tree), link=True):
+        tree.notice(f"Upstream's files took the place of {len(lost)} ignored file(s). Copies are in {saved}.")
+    files.remove(held)
+
+
+def _size_and_time(path: Path) -> object:
+    return path.readlink() if path.is_symlink() else files.signature(files.long_form(path))
 
 
 def _attempt(tree: SourceTree, command: Command, activity: Activity) -> None:
-    if (phase := tree.note().get("phase")) in ("fetching", "failed"):
-        _heal(tree, tree.root, tree.root / ".git", phase == "fetching", activity)
-    tree.update_note(phase="fetching", prepared=False)
+    recovery.recover(tree)
+    _release_held_files(tree)
+    if (tree.root / ".git").exists():
+        tree.update_note(
+            prepared=False, submodules=sorted({*tree.note().get("submodules", ()), *_submodules(tree)})
+        )
+        shelf.shelve(tree)
+        saving.copy_to(tree.root, products.unproven(tree, tree.survey()), tree.records / _HELD, link=True)
+        # Recovery takes this file for the commit that the checkout was moving to.
+        files.remove(tree.root / ".git" / "FETCH_HEAD")
+    tree.update_note(phase="fetching", settled=False, prepared=False)
     try:
         activity.execute(command)
-    except RocmBuildError as error:
-        if not isinstance(error, StoppedError):
-            tree.update_note(phase="failed")
+    except (CommandError, StoppedError):
+        # At once, so that what the user does next is not taken for half a checkout.
+        recovery.recover(tree)
         raise
+    finally:
+        _release_held_files(tree)
+
+
+def _start_afresh(tree: SourceTree) -> None:
+    save_all_unproven(tree)
+    files.remove(tree.root)
+    tree.update_note(seeded=False)
 
 
 def _attempt_from(
     donor: SourceTree, origin: str, tree: SourceTree, command: Command, activity: Activity
 ) -> bool:
     """Fails where, say, a submodule has moved to another origin."""
-    tree.update_note(phase="fetching", prepared=False, seeded=True)
+    tree.update_note(phase="fetching", settled=False, prepared=False, seeded=True)
     activity.log(f"Starting from the git objects of {donor.root}.")
     try:
         seed(tree, donor, origin)
@@ -62,34 +74,35 @@ def _attempt_from(
         Repository(tree.root, tree.changes).git("submodule", "--quiet", "sync", "--recursive")
     except (CommandError, OSError):
         activity.log("That did not work; fetching everything.")
-        files.remove(tree.root)
+        _start_afresh(tree)
         return False
     return True
+
+
+def _remove_dropped_submodules(tree: SourceTree) -> None:
+    """Git leaves them on disk, where torch's licence scan trips over them."""
+    for dropped in sorted(set(tree.note().get("submodules", ())) - set(_submodules(tree))):
+        if (tree.root / dropped / ".git").exists():
+            submodule = replace(
+                tree, root=tree.root / dropped, records=tree.records / saving.SAVED / "submodules"
+            )
+            save_all_unproven(submodule)
+            files.remove(tree.root / dropped)
 
 
 def check_out(
     tree: SourceTree, command: Command, activity: Activity, origin: str, siblings: Sequence[SourceTree] = ()
 ) -> None:
     """Hand edits go to the shelf, from which the caller restores them. `siblings` are other refs' trees."""
+    tree = tree.telling(activity.notice)
     if tree.note().get("seeded"):
-        # An interrupted first checkout: it holds nobody's edits, and half a seed.
-        files.remove(tree.root)
-    journal.recover(tree, activity.notice)
-    if (tree.root / ".git").exists() and tree.note().get("phase", "ready") == "ready":
-        if shelved := shelf.shelve(tree):
-            activity.notice(
-                f"Your edits to {len(shelved)} file(s) wait in {tree.records / 'shelf' / 'mine'} "
-                "and return after the checkout."
-            )
-        tree.update_note(submodules=[tree.relative(r.folder) for r in tree.repositories()[1:]])
+        # An interrupted first checkout holds half a seed.
+        _start_afresh(tree)
+    elif "phase" not in tree.note() or not (tree.root / ".git").exists():
+        tree.update_note(phase="fetching", settled=False)
     donors = [] if tree.root.exists() else [s for s in siblings if s.note().get("phase") == "ready"]
     if not (donors and _attempt_from(donors[-1], origin, tree, command, activity)):
-        tree.update_note(seeded=False)
         activity.retrying(lambda: _attempt(tree, command, activity))
-    # git leaves a dropped submodule on disk, where torch's licence scan trips over it.
-    present = [tree.relative(repository.folder) for repository in tree.repositories()[1:]]
-    for dropped in set(tree.note().get("submodules", ())) - set(present):
-        if (tree.root / dropped / ".git").exists():
-            files.remove(tree.root / dropped)
+    _remove_dropped_submodules(tree)
     tree.start_baseline()
-    tree.update_note(phase="ready", submodules=present, seeded=False)
+    tree.update_note(phase="ready", submodules=_submodules(tree), seeded=False)

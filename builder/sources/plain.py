@@ -3,10 +3,20 @@
 from pathlib import Path
 
 from builder.engine.activity import Activity
+from builder.engine.workspace import is_workspace
 from builder.host import files
 from builder.host.git import Repository
 from builder.host.process import Changes, Command
 from builder.host.secrets import without_credentials
+from builder.sources.clearing import save_all_unproven
+from builder.sources.mending import mend
+from builder.sources.tree import SourceTree
+
+
+def plain_tree(folder: Path, changes: Changes) -> SourceTree:
+    """Copies of its files are saved near the top of the workspace, where `clean` leaves them."""
+    workspace = next(filter(is_workspace, folder.parents), folder.parent)
+    return SourceTree(folder, workspace / "records" / "shared", changes)
 
 
 def plain_checkout_commands(folder: Path, origin: str, commit: str, changes: Changes) -> list[Command]:
@@ -20,9 +30,11 @@ def plain_checkout_commands(folder: Path, origin: str, commit: str, changes: Cha
 
 def plain_checkout(activity: Activity, folder: Path, origin: str, commit: str, changes: Changes) -> None:
     """Each commit has its own folder, which appears whole or not at all; an edit in it is kept."""
+    tree = plain_tree(folder, changes).telling(activity.notice)
     if (folder / ".git").exists():
         repository = Repository(folder, changes)
         repository.remove_stale_locks()
+        mend(tree)
         if deleted := repository.names("ls-files", "--deleted", "-z"):
             repository.git("checkout-index", "-z", "--stdin", paths=deleted)
         return
@@ -33,5 +45,6 @@ def plain_checkout(activity: Activity, folder: Path, origin: str, commit: str, c
     activity.execute(initialise)
     activity.retrying(lambda: activity.execute(fetch))
     activity.execute(checkout)
+    save_all_unproven(tree)
     files.remove(folder)
     files.replace(staging, folder)

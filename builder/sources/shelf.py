@@ -1,103 +1,157 @@
-"""Carries hand edits, and the timestamps of unchanged generated files, across a new checkout."""
+"""Carries hand edits from one baseline to the next.
 
-import os
-from collections.abc import Callable
-from pathlib import Path
+Each repository's shelf is a commit of the edits, whose first parent is the baseline that they were made on
+and whose second is any earlier shelf. Every step here is safe to repeat after a crash.
+"""
+
+from collections.abc import Callable, Collection
 
 from builder.errors import StageError
-from builder.host import files
-from builder.host.documents import read_note, write_document
-from builder.host.process import Command
-from builder.sources.journal import copy_out, rescue
-from builder.sources.tree import SourceTree, content_digest
-
-_CONFLICT_MARK = b"<<<<<<< your edit"
-
-
-def _index(tree: SourceTree) -> Path:
-    return tree.records / "shelf" / "shelf.json"
+from builder.host.git import Repository
+from builder.sources import copied_shelf, merging, objects, saving, times
+from builder.sources.objects import SHELF, Entries, baseline_of, recorded
+from builder.sources.tree import SourceTree
 
 
 def is_shelved(tree: SourceTree) -> bool:
-    return _index(tree).exists()
+    return copied_shelf.exists(tree) or any(recorded(r, SHELF) for r in tree.repositories())
+
+
+def _layers(repository: Repository) -> list[tuple[str, str]]:
+    """Baseline and edits of each shelving, oldest first."""
+    layers = []
+    commit = recorded(repository, SHELF)
+    while commit:
+        base, *earlier = repository.git("rev-parse", f"{commit}^@").split()
+        layers.append((base, commit))
+        commit = next(iter(earlier), None)
+    return layers[::-1]
+
+
+def _shelved(repository: Repository) -> Entries:
+    return {
+        p: e for layer in _layers(repository) for p, e in objects.differences(repository, *layer)[1].items()
+    }
+
+
+def shelved_paths(tree: SourceTree) -> set[str]:
+    return tree.everywhere(_shelved) | copied_shelf.paths(tree)
+
+
+def put_away(tree: SourceTree, paths: Collection[str]) -> None:
+    """Shelves these edits, and leaves the baseline's files in their place."""
+    paths = [path for path in paths if not path.endswith("/")]
+    proven = saving.stamps(tree.root, paths)
+    times.note(tree, paths)
+    saving.save(tree, paths, f"Your edits to {tree.root.name} are set aside, and return in a moment.")
+    for repository, names in tree.grouped(paths):
+        base, earlier = baseline_of(repository), recorded(repository, SHELF)
+        entries = objects.store(repository, base, names)
+        commit = objects.commit(repository, [base, *filter(None, [earlier])], entries, "shelved hand edits")
+        objects.set_refs(repository, {SHELF: commit})
+    tree.restore(paths, proven)
+
+
+def _keep_what_is_staged(tree: SourceTree, paths: Collection[str]) -> None:
+    """The index can hold a version that is in no file and no commit."""
+    for repository, _ in tree.grouped(paths):
+        if repository.names("diff-index", "--cached", "--name-only", "-z", "--ignore-submodules", "HEAD"):
+            commit = repository.command("stash", "create").capture().text
+            objects.set_refs(repository, {f"refs/rocm-build/user/{commit[:12]}": commit} if commit else {})
 
 
 def shelve(tree: SourceTree) -> list[str]:
-    """Returns the tree to its baseline. Safe to repeat after a crash at any point."""
-    folder = _index(tree).parent
-    shelf = read_note(_index(tree))
-    edits = [path for path in tree.hand_edits() if not (tree.root / path).is_dir()]
-    times = shelf.get("times", {})
-    for path in tree.tool_paths().union(edits):
-        if (tree.root / path).is_file():
-            times.setdefault(path, [content_digest(tree.root / path), (tree.root / path).stat().st_mtime_ns])
-    copy_out(tree, edits, folder / "mine")
-    shelved = sorted({*shelf.get("edits", ()), *edits})
-    without_base = sorted({*shelf.get("without_base", ()), *edits})
-    write_document(_index(tree), {"edits": shelved, "times": times, "without_base": without_base})
-    tree.restore(edits)
+    """Returns the tree to its baseline."""
+    copied_shelf.adopt(tree)
+    survey = tree.survey()
+    edits = list(tree.hand_edits(survey))
+    times.note(tree, tree.tool_paths())
+    _keep_what_is_staged(tree, survey.tracked)
+    put_away(tree, edits)
     tree.return_to_baseline()
-    copy_out(tree, without_base, folder / "base")
-    write_document(_index(tree), {"edits": shelved, "times": times})
-    return shelved
+    return edits
 
 
-def _merge(tree: SourceTree, path: str) -> bool:
-    """Puts one edit back; False when it clashes with upstream's change."""
-    folder = _index(tree).parent
-    mine, base, current = folder / "mine" / path, folder / "base" / path, tree.root / path
-    if content_digest(mine) == content_digest(current) or not mine.is_file():
-        if not mine.is_file():
-            current.unlink(missing_ok=True)
-        return True
-    if content_digest(base) == content_digest(current) or not current.is_file():
-        files.write_atomic(current, mine.read_bytes())
-        return True
-    if not base.is_file():
-        files.write_atomic(base, b"")
-    labels = ["-L", "your edit", "-L", "before", "-L", "upstream"]
-    merged = Command(
-        ["git", "merge-file", "-p", *labels, mine, base, current], changes=tree.changes
-    ).capture()
-    # git cannot merge a binary file; then the user's copy stands.
-    files.write_atomic(current, merged.stdout or mine.read_bytes())
-    return _CONFLICT_MARK not in merged.stdout
+def edited_among(repository: Repository, base: str, old: Entries, new: Entries) -> tuple[list[str], Entries]:
+    """Of files that are to go from `old` to `new`: those that are neither, and those still to be written."""
+    found = objects.store(repository, base, new)
+    edited = [path for path in new if found[path] not in (old[path], new[path])]
+    return edited, {path: entry for path, entry in new.items() if found[path] != entry}
+
+
+def _unshelve(tree: SourceTree, repository: Repository) -> list[str]:
+    baseline = merged = baseline_of(repository)
+    for base, edits in _layers(repository):
+        with tree.scratch() as folder:
+            merged = edits if base == merged else merging.merge(repository, base, edits, merged, folder)
+    old, new = objects.differences(repository, baseline, merged)
+    proven = saving.stamps(repository.folder, new)
+    edited, outstanding = edited_among(repository, baseline, old, new)
+    if edited:
+        # These were edited while the shelf waited, so they are merged last.
+        put_away(tree, [tree.prefix(repository) + path for path in edited])
+        return _unshelve(tree, repository)
+    tree.write(repository, outstanding, proven)
+    objects.set_refs(repository, {SHELF: None})
+    return list(new)
 
 
 def unshelve(tree: SourceTree) -> list[str]:
     """Merges the shelved edits into the tree, and returns their paths."""
-    shelf = read_note(_index(tree))
-    edits: list[str] = shelf.get("edits", [])
-    if clashes := [path for path in edits if not _merge(tree, path)]:
-        tree.update_note(conflicts=clashes)
-    if shelf:
-        write_document(_index(tree), {"edits": [], "times": shelf["times"]})
-    return edits
+    copied_shelf.adopt(tree)
+    holders = [repository for repository in tree.repositories() if recorded(repository, SHELF)]
+    return sorted(tree.prefix(holder) + path for holder in holders for path in _unshelve(tree, holder))
 
 
 def restore_times(tree: SourceTree) -> None:
-    """Hipify has written its files anew; Ninja must not recompile those that came out the same."""
-    for path, (content, modified) in read_note(_index(tree)).get("times", {}).items():
-        if content_digest(tree.root / path) == content:
-            os.utime(tree.root / path, ns=(modified, modified))
-    files.remove(_index(tree).parent)
+    times.restore(tree)
 
 
-def check_conflicts(tree: SourceTree) -> None:
-    recorded = [tree.root / path for path in tree.note().get("conflicts", ())]
-    if unresolved := [
-        str(path) for path in recorded if path.is_file() and _CONFLICT_MARK in path.read_bytes()
-    ]:
+def check_conflicts(tree: SourceTree, edits: Collection[str] | None = None) -> None:
+    if unresolved := merging.clashes(tree.root, tree.hand_edits() if edits is None else edits):
+        beside = [path for path in unresolved if path.endswith((merging.YOURS, merging.UPSTREAMS))]
+        ways = {
+            "Both versions are in the file, between conflict marks.": len(beside) < len(unresolved),
+            f"A name that ends in {merging.YOURS} or {merging.UPSTREAMS} holds the side that could not stay "
+            "in place; rename or delete that file.": beside,
+            "Keep what you want and run the same command again, or add --discard-edits.": True,
+        }
+        places = ", ".join(str(tree.root / path) for path in unresolved)
         raise StageError(
-            f"Your edit clashes with upstream's change in {', '.join(unresolved)}.",
-            "Both versions are in the file, between conflict marks. Keep what you want and run the same "
-            "command again, or add --discard-edits.",
+            f"Your edit clashes with upstream's change in {places}.",
+            " ".join(way for way, applies in ways.items() if applies),
         )
 
 
+def empty(tree: SourceTree) -> None:
+    """Takes everything off the shelf, into saved copies."""
+    copied_shelf.give_up(tree)
+    for repository in tree.repositories():
+        for layer in _layers(repository):
+            folder = saving.new_folder(tree)
+            objects.export(
+                repository, objects.differences(repository, *layer)[1], folder / tree.prefix(repository)
+            )
+            if folder.exists():
+                tree.notice(f"Shelved edits to {tree.root.name} will not return. Copies are in {folder}.")
+        if recorded(repository, SHELF) is not None:
+            objects.set_refs(repository, {SHELF: None})
+
+
 def discard_edits(tree: SourceTree, notice: Callable[[str], None]) -> None:
-    if (tree.root / ".git").exists() and (edits := tree.hand_edits()):
-        saved = rescue(tree, edits)
-        tree.restore(edits)
+    # Recovery itself shelves, so it is imported late.
+    from builder.sources.recovery import recover
+
+    tree = tree.telling(notice)
+    recover(tree, discarding=True)
+    empty(tree)
+    survey = tree.survey()
+    if edits := [path for path in tree.hand_edits(survey) if not path.endswith("/")]:
+        proven = saving.stamps(tree.root, edits)
+        saved = saving.new_folder(tree)
+        saving.copy_to(tree.root, edits, saved)
+        copies = f"; copies are in {saved}" if saved.exists() else ""
+        notice(f"Discarded the edits to {len(edits)} file(s) in {tree.root}{copies}.")
+        _keep_what_is_staged(tree, survey.tracked)
+        tree.restore(edits, proven)
         tree.return_to_baseline()
-        notice(f"Discarded the edits to {len(edits)} file(s) in {tree.root}; copies are in {saved}.")

@@ -6,28 +6,55 @@ repository is asked by itself.
 """
 
 import contextlib
-import os
 import re
-import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict
 
 from builder.engine.fingerprint import digest
 from builder.host import files
-from builder.host.documents import read_note, write_document
+from builder.host.documents import read_cache, write_document
 from builder.host.git import Repository
 from builder.host.process import Changes
+from builder.sources import objects, products, provenance, saving
+from builder.sources.objects import BASELINE as BASELINE
+from builder.sources.objects import UPSTREAM as UPSTREAM
+from builder.sources.objects import Entries, Entry, baseline_of, recorded
 
 T = TypeVar("T")
-UPSTREAM = "refs/rocm-build/upstream"
-BASELINE = "refs/rocm-build/baseline"
+DELETED = "deleted"
 _DIFF = ("diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=all")
 _STATUS = ("status", "--porcelain=v2", "--branch", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
-_PULSE_SECONDS = 1.0
-_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1, "!": 1}
+_NOTE_COPIES = ("checkout.json", "checkout.backup.json")
+
+
+class _Note(BaseModel):
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+    phase: Literal["fetching", "failed", "ready"] = "ready"
+    prepared: bool = False
+    seeded: bool = False
+    settled: bool = False
+    submodules: list[str] = []
+    build_products: dict[str, str] = {}
+    doubtful: dict[str, str] = {}
+    """Sources that appeared during the last build, and count as hand edits."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """How a tree differs from its baseline."""
+
+    tracked: set[str]
+    untracked: set[str]
+    """With the ignored sources in hipify's folders, which are compiled like any other."""
+    ignored: set[str]
+    """A folder ends in a slash."""
 
 
 def declared_submodules(folder: Path) -> Iterator[tuple[str, Path]]:
@@ -41,28 +68,29 @@ def declared_submodules(folder: Path) -> Iterator[tuple[str, Path]]:
             yield name, folder / path[1].strip().strip('"').lstrip("/")
 
 
-def _recorded(repository: Repository, ref: str) -> str | None:
-    loose = repository.git_dir / ref
-    return loose.read_text().strip() if loose.is_file() else repository.commit_of(ref)
-
-
-def _changed_paths(repository: Repository) -> list[str]:
-    entries = repository.names(*_STATUS)
+def _status(repository: Repository) -> list[tuple[str, str]]:
+    """Git's letter for each path that differs from the baseline."""
+    entries = repository.names(*_STATUS, "--ignored=matching")
     head = next(entry.split()[-1] for entry in entries if entry.startswith("# branch.oid"))
     listed = [
         (e[0], e.split(" ", _FIELDS_BEFORE_PATH[e[0]])[-1]) for e in entries if e[0] in _FIELDS_BEFORE_PATH
     ]
-    baseline = _recorded(repository, BASELINE) or head
+    baseline = recorded(repository, BASELINE) or head
     if baseline == head:
-        return [path for _, path in listed]
+        return listed
     # The user has committed, which `status` no longer shows.
-    return [*repository.names(*_DIFF, baseline, "--"), *(path for kind, path in listed if kind == "?")]
+    changed = [("1", path) for path in repository.names(*_DIFF, baseline, "--")]
+    return [*changed, *(entry for entry in listed if entry[0] in "?!")]
 
 
 def content_digest(path: Path) -> str:
     if path.is_file():
         return digest(path.read_bytes())
-    return "a folder" if path.exists() else "deleted"
+    return "a folder" if path.exists() else DELETED
+
+
+def _say_nothing(_: str) -> None:
+    pass
 
 
 @dataclass(frozen=True)
@@ -71,12 +99,21 @@ class SourceTree:
     records: Path
     """Where the tool keeps what it knows of this tree."""
     changes: Changes
+    notice: Callable[[str], None] = field(default=_say_nothing, compare=False)
+    """Tells the user where files were saved."""
+
+    def telling(self, notice: Callable[[str], None]) -> "SourceTree":
+        return replace(self, notice=notice)
 
     def note(self) -> dict[str, Any]:
-        return read_note(self.records / "checkout.json")
+        """Empty when both copies are lost. The tree is then checked out again, and every new file is an edit."""
+        notes = (read_cache(self.records / name, _Note) for name in _NOTE_COPIES)
+        return next((note.model_dump(exclude_unset=True) for note in notes if note), {})
 
     def update_note(self, **facts: object) -> None:
-        write_document(self.records / "checkout.json", {**self.note(), **facts})
+        note = {**self.note(), **facts}
+        for name in reversed(_NOTE_COPIES):
+            write_document(self.records / name, note)
 
     def repositories(self) -> list[Repository]:
         def below(folder: Path) -> Iterator[Path]:
@@ -94,134 +131,144 @@ class SourceTree:
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
-    def _everywhere(self, query: Callable[[Repository], Iterable[str]]) -> set[str]:
-        found = self.each(
-            lambda repository: [self.relative(repository.folder / p) for p in query(repository)]
-        )
-        return {path for paths in found for path in paths}
+    def prefix(self, repository: Repository) -> str:
+        """Turns a path of the repository into one of the tree."""
+        return "" if repository.folder == self.root else f"{self.relative(repository.folder)}/"
+
+    def everywhere(self, query: Callable[[Repository], Iterable[str]]) -> set[str]:
+        found = self.each(lambda repository: (self.prefix(repository), list(query(repository))))
+        return {prefix + path for prefix, paths in found for path in paths}
+
+    def by_repository(self, paths: Iterable[str]) -> dict[Path, list[str]]:
+        owners = sorted(((self.prefix(r), r.folder) for r in self.repositories()), reverse=True)
+        groups: dict[Path, list[str]] = {}
+        for path in paths:
+            prefix, folder = next(owner for owner in owners if path.startswith(owner[0]))
+            groups.setdefault(folder, []).append(path.removeprefix(prefix))
+        return groups
+
+    def grouped(self, paths: Iterable[str]) -> list[tuple[Repository, list[str]]]:
+        return [(Repository(f, self.changes), names) for f, names in self.by_repository(paths).items()]
+
+    def survey(self) -> Survey:
+        found = Survey(set(), set(), set())
+        for prefix, listed in self.each(lambda repository: (self.prefix(repository), _status(repository))):
+            for kind, path in listed:
+                {"?": found.untracked, "!": found.ignored}.get(kind, found.tracked).add(prefix + path)
+        for entry in filter(provenance.in_hip_folder, found.ignored):
+            sources = filter(provenance.is_source, saving.files_below(self.root, entry))
+            found.untracked.update(p for p in sources if not provenance.looks_generated(self.root / p))
+        found.untracked.difference_update([p for p in found.untracked if provenance.is_result(self.root / p)])
+        return found
 
     def changed_paths(self) -> set[str]:
-        return self._everywhere(_changed_paths)
+        found = self.survey()
+        return found.tracked | found.untracked
 
-    def hand_edits(self) -> dict[str, str]:
+    def untracked_paths(self) -> set[str]:
+        return self.survey().untracked
+
+    def ignored_paths(self) -> set[str]:
+        """Outside the folders that only a build writes to."""
+        return set(products.ignored_files(self, self.survey()))
+
+    def hand_edits(self, survey: Survey | None = None) -> dict[str, str]:
         """Content digests by path. Files that a build left in the tree are not edits."""
-        products = {**self.note().get("build_products", {}), **self._products_of_a_killed_build()}
-        changed = {path: content_digest(self.root / path) for path in sorted(self.changed_paths())}
-        return {path: content for path, content in changed.items() if products.get(path) != content}
-
-    @property
-    def _pulse(self) -> Path:
-        """Touched while a build lives, so its time tells when a killed one ended."""
-        return self.records / "building.json"
-
-    def _products_of_a_killed_build(self) -> dict[str, str]:
-        if not (build := read_note(self._pulse)):
-            return {}
-        end = self._pulse.stat().st_mtime + 3 * _PULSE_SECONDS
-        new = self.untracked_paths().difference(build["hand_edits"])
-        return {p: content_digest(self.root / p) for p in new if (self.root / p).lstat().st_mtime <= end}
+        survey = survey or self.survey()
+        left = products.known(self, survey)
+        changed = self.digests(survey.tracked | survey.untracked)
+        return {
+            p: content for p, content in changed.items() if p not in left or left[p] not in (content, None)
+        }
 
     @contextlib.contextmanager
     def building(self, hand_edits: Collection[str]) -> Iterator[None]:
-        """The untracked files that were not there as hand edits are the build's own."""
-        write_document(self._pulse, {"hand_edits": sorted(hand_edits)})
-        over = threading.Event()
-
-        def beat() -> None:
-            while not over.wait(_PULSE_SECONDS):
-                with contextlib.suppress(OSError):
-                    os.utime(self._pulse)
-
-        threading.Thread(target=beat, daemon=True).start()
-        try:
+        """Notes which files the build in the block leaves in the tree."""
+        with products.noting(self, hand_edits):
             yield
-        finally:
-            over.set()
-            products = sorted(self.untracked_paths().difference(hand_edits))
-            self.update_note(build_products={path: content_digest(self.root / path) for path in products})
-            files.remove(self._pulse)
 
-    def untracked_paths(self) -> set[str]:
-        return self._everywhere(lambda r: r.names("ls-files", "-z", "--others", "--exclude-standard"))
-
-    def ignored_paths(self) -> set[str]:
-        """In the top repository, where hipify writes its git-ignored translations."""
-        entries = [e.name for e in self.root.iterdir() if e.name not in (".git", "build", "dist")]
-        listed = self.repositories()[0].names(
-            "ls-files", "-z", "-o", "-i", "--exclude-standard", "--", *entries
-        )
-        return {path for path in listed if "__pycache__" not in path and not path.endswith("/")}
+    def digests(self, paths: Iterable[str]) -> dict[str, str]:
+        return {path: content_digest(self.root / path) for path in sorted(paths)}
 
     def tool_paths(self, *, only_added: bool = False) -> set[str]:
         """What the baseline changes in upstream."""
 
         def query(repository: Repository) -> list[str]:
-            ends = _recorded(repository, UPSTREAM), _recorded(repository, BASELINE)
-            if None in ends or ends[0] == ends[1]:
-                return []
-            return repository.names(
-                *_DIFF, *(["--diff-filter=A"] if only_added else []), UPSTREAM, BASELINE, "--"
-            )
+            upstream, baseline = recorded(repository, UPSTREAM), recorded(repository, BASELINE)
+            before = objects.differences(repository, upstream, baseline)[0] if upstream and baseline else {}
+            return [path for path, entry in before.items() if entry is None or not only_added]
 
-        return self._everywhere(query)
-
-    def by_repository(self, paths: Iterable[str]) -> dict[Path, list[str]]:
-        folders = sorted((r.folder for r in self.repositories()), key=lambda folder: -len(folder.parts))
-        groups: dict[Path, list[str]] = {}
-        for path in paths:
-            owner = next(folder for folder in folders if (self.root / path).parent.is_relative_to(folder))
-            groups.setdefault(owner, []).append((self.root / path).relative_to(owner).as_posix())
-        return groups
+        return self.everywhere(query)
 
     def start_baseline(self) -> None:
         """After a checkout: every repository is at upstream."""
-        script = f"update {UPSTREAM} HEAD\nupdate {BASELINE} HEAD\n".encode()
-        self.each(lambda repository: repository.command("update-ref", "--stdin").output(stdin=script))
+        self.each(lambda repository: objects.set_refs(repository, {UPSTREAM: "HEAD", BASELINE: "HEAD"}))
+
+    def adopt_baseline(self, repository: Repository, commit: str, changed: Entries) -> None:
+        """What the user has staged elsewhere stays staged, and HEAD stays on the user's own commit."""
+        follows = repository.git("rev-parse", "HEAD") == baseline_of(repository)
+        objects.stage(repository, changed, commit)
+        refresh_index(repository)
+        refs = {objects.NEXT_BASELINE: None, BASELINE: commit}
+        objects.set_refs(repository, {"HEAD": commit, **refs} if follows else refs)
 
     def commit_baseline(self, paths: Iterable[str]) -> None:
-        """Commits only `paths`, with plumbing: no hook runs, and what the user staged stays staged."""
-        for folder, names in self.by_repository(paths).items():
-            repository = Repository(folder, self.changes)
-            scratch_index = repository.git_dir / "rocm-build-index"
-            scratch = Repository(folder, {**self.changes, "GIT_INDEX_FILE": str(scratch_index)})
-            head = repository.git("rev-parse", "HEAD")
-            parent = _recorded(repository, BASELINE) or head
-            stage = ("update-index", "--add", "--remove", "-z", "--stdin")
-            scratch.git("read-tree", parent)
-            scratch.git(*stage, paths=names)
-            message = "rocm-build: fixups and hipify"
-            commit = scratch.git(
-                "commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, scratch.git("write-tree")
-            )
-            scratch_index.unlink()
-            repository.git(*stage, paths=names)
-            script = f"update {BASELINE} {commit}\n" + (
-                f"option no-deref\nupdate HEAD {commit}\n" if head == parent else ""
-            )
-            repository.command("update-ref", "--stdin").output(stdin=script.encode())
+        """Makes `paths`, as they are on disk, part of the baseline."""
+        for repository, names in self.grouped(paths):
+            parent = baseline_of(repository)
+            entries = objects.store(repository, parent, names)
+            commit = objects.commit(repository, [parent], entries, "fixups and hipify")
+            objects.set_refs(repository, {objects.NEXT_BASELINE: commit})
+            self.adopt_baseline(repository, commit, entries)
 
-    def restore(self, paths: Iterable[str]) -> None:
-        """Puts `paths` back as the baseline has them. The caller has saved whatever matters."""
-        for folder, names in self.by_repository(paths).items():
-            repository = Repository(folder, self.changes)
-            baseline = _recorded(repository, BASELINE) or "HEAD"
-            tracked = set(repository.names("ls-tree", "-r", "-z", "--name-only", baseline))
-            if added := [name for name in names if name not in tracked and not (folder / name).is_dir()]:
-                repository.git("update-index", "--force-remove", "-z", "--stdin", paths=added)
-                for name in added:
-                    (folder / name).unlink(missing_ok=True)
-            if known := [name for name in names if name in tracked]:
-                repository.git(
-                    "checkout", baseline, "--pathspec-from-file=-", "--pathspec-file-nul", paths=known
-                )
+    @property
+    def scratch_folder(self) -> Path:
+        """On the tree's disk, and with a path no longer than the tree's, for Windows' sake."""
+        return self.root.with_name(f"tmp-{self.root.name[0]}")
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[Path]:
+        folder = self.scratch_folder
+        files.remove(folder)
+        try:
+            yield folder
+        finally:
+            files.remove(folder)
+
+    def write(
+        self, repository: Repository, entries: Mapping[str, Entry | None], proven: saving.Stamps
+    ) -> None:
+        """Gives files the content of git's entries, each by one rename. Paths are the repository's."""
+        prefix = self.prefix(repository)
+        with self.scratch() as folder:
+            objects.export(repository, entries, folder)
+            new = {prefix + path: folder / path if entry else None for path, entry in entries.items()}
+            saving.overwrite(self, new, {prefix + path: stamp for path, stamp in proven.items()})
+
+    def restore(self, paths: Iterable[str], proven: saving.Stamps | None = None) -> None:
+        """Puts `paths` back as the baseline has them. Those that are not `proven` are saved."""
+        for repository, names in self.grouped(paths):
+            baseline, prefix = baseline_of(repository), self.prefix(repository)
+            tracked = objects.listing(repository, baseline)
+            # A name that ends in a slash is a repository of the user's own.
+            entries = {name: tracked.get(name) for name in names if not name.endswith("/")}
+            self.write(repository, entries, {name: (proven or {}).get(prefix + name) for name in entries})
+            objects.stage(repository, entries, baseline)
+            refresh_index(repository)
 
     def return_to_baseline(self) -> None:
         """Leaves the user's own commits, keeping a ref to them."""
 
         def detach(repository: Repository) -> None:
-            head, baseline = repository.git("rev-parse", "HEAD"), _recorded(repository, BASELINE)
+            head, baseline = repository.git("rev-parse", "HEAD"), recorded(repository, BASELINE)
             if baseline and head != baseline:
-                repository.git("update-ref", f"refs/rocm-build/user/{head[:12]}", head)
-                repository.git("update-ref", "--no-deref", "HEAD", baseline)
+                repository.git("read-tree", "--reset", baseline)
+                refresh_index(repository)
+                objects.set_refs(repository, {f"refs/rocm-build/user/{head[:12]}": head, "HEAD": baseline})
 
         self.each(detach)
+
+
+def refresh_index(repository: Repository) -> None:
+    """Otherwise each `git status` reads the files whose times have moved, for ours may not write the index."""
+    repository.command("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh").capture()

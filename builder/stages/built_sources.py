@@ -5,8 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from builder.engine.activity import Activity
+from builder.engine.fingerprint import digest
+from builder.sources.disturbance import Disturbance
 from builder.stages.context import Build
-from builder.stages.patch import edit_inputs, prepare_sources
+from builder.stages.patch import prepare_sources, sources_with
+
+_UNKNOWN_CONTENT = digest("saved during the build")
+"""Matches no file, so the next run builds again whether the edit stays or is undone."""
 
 
 @dataclass
@@ -18,17 +23,24 @@ class BuiltSources:
 def source_inputs(build: Build, project: str) -> dict[str, str]:
     if project == "torch":
         return dict(build.state.values("patch")["sources"])
-    edits = build.tree(project).hand_edits()
-    return {f"{project} commit": build.commit(project)[:12], **edit_inputs(project, edits)}
+    return sources_with(build, project, build.tree(project).hand_edits())
 
 
 @contextlib.contextmanager
 def compiling_sources(build: Build, project: str, activity: Activity) -> Iterator[BuiltSources]:
     """Makes the tree ready for the compile that runs in the block. Read the result after the block."""
     tree = build.tree(project)
-    if project != "torch":
-        prepare_sources(build, project, activity)
-    edits = tree.hand_edits()
-    sources = BuiltSources(source_inputs(build, project), list(edits))
+    # Again for torch too, which may have been edited since the patch stage.
+    edits = prepare_sources(build, project, activity)
+    sources = BuiltSources(sources_with(build, project, edits), list(edits))
+    disturbance = Disturbance(tree, edits)
     with tree.building(edits):
         yield sources
+    if saved := disturbance.paths():
+        activity.notice(
+            f"{len(saved)} file(s) of {project}, such as {saved[0]}, were saved while it was being built. "
+            "The wheel may not hold that change; run the same command again."
+        )
+    kept = {path: edits[path] for path in edits.keys() - disturbance.products}
+    kept |= dict.fromkeys(saved, _UNKNOWN_CONTENT)
+    sources.inputs, sources.hand_edits = sources_with(build, project, kept), sorted(kept)

@@ -1,12 +1,47 @@
-"""What `clean` may delete at each level. Bundles, logs and locks are never touched."""
+"""What `clean` may delete at each level. Bundles, logs, locks and saved copies are never touched."""
 
+import os
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from builder.errors import CommandError, DamagedFileError, UsageError
 from builder.host.environment import base_changes, git_changes
-from builder.sources.shelf import is_shelved
+from builder.sources import clearing, mending, provenance, recovery
+from builder.sources.plain import plain_tree
+from builder.sources.saving import SAVED
+from builder.sources.tree import SourceTree
 from builder.stages.layout import PROJECTS, existing_layouts
 
 LEVELS = ("builds", "packages", "all")
+_PLAIN_CHECKOUTS = ("therock/*/.git", "libuv/*/.git", "lmstudio/src/*/.git")
+
+
+def _results_in(path: Path) -> Iterator[Path]:
+    """`--output-dir` and `--log-dir` may have pointed anywhere."""
+    for folder, subfolders, names in os.walk(path) if not path.is_symlink() else ():
+        if "manifest.json" in names and provenance.is_bundle(Path(folder)):
+            subfolders.clear()
+            yield Path(folder)
+        else:
+            logs = (Path(folder, name) for name in names if name.endswith(".log"))
+            yield from filter(provenance.is_our_log, logs)
+
+
+def _around(path: Path, kept: set[Path], holders: set[Path]) -> Iterator[Path]:
+    if path in holders:
+        for child in sorted(path.iterdir()):
+            yield from _around(child, kept, holders)
+    elif path not in kept:
+        yield path
+
+
+def without_results(paths: Iterable[Path]) -> list[Path]:
+    """A folder that holds a bundle or a log gives way to the rest of its content."""
+    found: list[Path] = []
+    for path in paths:
+        kept = set(_results_in(path))
+        found += _around(path, kept, {parent for result in kept for parent in result.parents})
+    return found
 
 
 def removable(root: Path, level: str) -> list[Path]:
@@ -15,26 +50,57 @@ def removable(root: Path, level: str) -> list[Path]:
     for layout in existing_layouts(root):
         found.append(layout.canary)
         if depth < 2:
-            found += [layout.source(project) / name for project in PROJECTS for name in ("build", "dist")]
+            found += [layout.source(p) / name for p in PROJECTS for name in provenance.BUILD_FOLDERS]
         if depth >= 1:
             found += [layout.venv, layout.test_venv, layout.downloads]
         if depth == 2:
             found += [
                 *map(layout.source, PROJECTS),
+                *layout.tree.glob("tmp-?"),
                 *map(layout.wheels, PROJECTS),
-                *map(layout.records, PROJECTS),
             ]
+            found += [path for p in PROJECTS for path in layout.records(p).glob("*") if path.name != SAVED]
             found += [root / "therock", root / "libuv", layout.ninja_folder]
-    return [path for path in dict.fromkeys(found) if path.exists() and not set(path.parents) & set(found)]
+    return without_results(
+        path for path in dict.fromkeys(found) if path.exists() and not set(path.parents) & set(found)
+    )
+
+
+def source_trees(root: Path) -> list[SourceTree]:
+    changes = {**base_changes(), **git_changes()}
+    built = [
+        layout.source_tree(project, changes) for layout in existing_layouts(root) for project in PROJECTS
+    ]
+    plain = [link.parent for pattern in _PLAIN_CHECKOUTS for link in sorted(root.glob(pattern))]
+    return [*built, *(plain_tree(folder, changes) for folder in plain if folder.suffix != ".partial")]
 
 
 def hand_edits(root: Path) -> list[Path]:
-    edited: list[Path] = []
-    for layout in existing_layouts(root):
-        for project in PROJECTS:
-            tree = layout.source_tree(project, {**base_changes(), **git_changes()})
-            if tree.note().get("phase", "ready") == "ready":
-                edited += [tree.root / path for path in tree.hand_edits()]
-            if is_shelved(tree):
-                edited += [path for path in (tree.records / "shelf" / "mine").rglob("*") if path.is_file()]
-    return edited
+    return [path for tree in source_trees(root) for path in clearing.edited_files(tree)]
+
+
+def _work_in(tree: SourceTree, *, mend: bool) -> str | None:
+    try:
+        if mend:
+            recovery.recover(tree)
+        elif damaged := mending.damage(tree):
+            return f"{damaged} is damaged, so {tree.root} may hold hand edits."
+        if edited := clearing.edited_files(tree):
+            return f"{len(edited)} file(s) were edited by hand, such as {edited[0]}."
+        if holders := clearing.repositories_with_commits(tree):
+            return f"{holders[0]} holds a commit, a branch or a stash of yours."
+    except (CommandError, DamagedFileError) as error:
+        return f"{tree.root} may hold hand edits, and cannot be read: {error.message}"
+    return None
+
+
+def release_sources(
+    root: Path, scope: Path, notice: Callable[[str], None], *, discard_edits: bool, dry_run: bool
+) -> None:
+    """Comes before the trees below `scope` are deleted: refuses over the user's work, and saves all in doubt."""
+    trees = [tree.telling(notice) for tree in source_trees(root) if tree.root.is_relative_to(scope)]
+    for tree in () if discard_edits else trees:
+        if work := _work_in(tree, mend=not dry_run):
+            raise UsageError(f"{work} Nothing was deleted.", "Add --discard-edits, which saves copies first.")
+    for tree in () if dry_run else trees:
+        clearing.save_all_unproven(tree)

@@ -1,13 +1,18 @@
 """patch: fixups, then hipify, committed as the baseline that hand edits are measured against."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from builder.engine.activity import Activity
 from builder.engine.fingerprint import Inputs, digest
 from builder.engine.stage import Outcome
+from builder.fixups.catalogue import Fixup, known_fixups
 from builder.fixups.edits import State
 from builder.host.process import Command
-from builder.sources import journal, shelf
+from builder.sources import journal
+from builder.sources.preparing import prepare
+from builder.sources.recovery import recover
+from builder.sources.tree import SourceTree
 from builder.stages.context import Build, BuildStage
 from builder.therock.scripts import has_hipify
 
@@ -16,69 +21,89 @@ def edit_inputs(project: str, edits: Mapping[str, str]) -> dict[str, str]:
     return {f"hand edit to {project}/{path}": content for path, content in edits.items()}
 
 
-def prepare_sources(build: Build, project: str, activity: Activity) -> None:
-    tree = build.tree(project)
+def _source_fixups(build: Build) -> list[Fixup]:
+    return [fixup for fixup in build.ledger.enabled() if fixup.edits and not fixup.trigger]
 
-    def translate() -> None:
-        if project == "torch" or has_hipify(tree.root):
-            with journal.tool_changes(tree):
-                if project == "torch":
-                    build.ledger.sync_sources()
-                activity.execute(build.scripts.hipify(project, tree.root, build.changes()))
 
-    journal.recover(tree, activity.notice)
-    shelf.check_conflicts(tree)
-    try:
-        translate()
-    finally:
-        # Shelved edits were made in hipified files, so they merge only after hipify.
-        returned = shelf.unshelve(tree)
-    if returned:
-        activity.notice(f"Your edits to {len(returned)} file(s) of {project} are back in place.")
-        shelf.check_conflicts(tree)
-        translate()
-    shelf.restore_times(tree)
-    tree.update_note(prepared=True)
+def _fixups_digest(build: Build) -> str:
+    return digest([[[e.replace for e in f.edits] for f in _source_fixups(build)], build.recipe.license_id])
+
+
+def _source_reports(build: Build) -> list[tuple[str, State, str]]:
+    reports = map(build.ledger.report, _source_fixups(build))
+    return [(report.id, report.state, report.detail) for report in reports]
+
+
+def _reverted_fixups(build: Build) -> list[str]:
+    return [name for name, state, _ in _source_reports(build) if state is State.NOT_APPLIED]
+
+
+def _fixed_files(tree: SourceTree) -> list[str]:
+    patterns = [edit.files for f in known_fixups().values() for edit in f.edits if edit.root == "torch"]
+    return [tree.relative(path) for pattern in patterns for path in tree.root.glob(pattern)]
+
+
+def _apply_fixups(build: Build, tree: SourceTree) -> None:
+    note = tree.note()
+    if not note.get("prepared") or note.get("fixups") != _fixups_digest(build) or _reverted_fixups(build):
+        with journal.tool_changes(tree, _fixed_files(tree)):
+            build.ledger.sync_sources()
+        tree.update_note(fixups=_fixups_digest(build))
+
+
+def sources_with(build: Build, project: str, edits: Mapping[str, str]) -> dict[str, str]:
+    """The fingerprint of a project's sources."""
+    fixups = {"set of source fixups": _fixups_digest(build)} if project == "torch" else {}
+    return {f"{project} commit": build.commit(project)[:12], **fixups, **edit_inputs(project, edits)}
+
+
+def prepare_sources(
+    build: Build, project: str, activity: Activity, *, afresh: bool = False
+) -> dict[str, str]:
+    """Returns the hand edits. `afresh` hipifies every file, and not only those that changed."""
+    tree = build.tree(project).telling(activity.notice)
+
+    def hipify(folder: Path) -> None:
+        activity.execute(build.scripts.hipify(project, folder, build.changes()))
+
+    recover(tree)
+    if project == "torch":
+        _apply_fixups(build, tree)
+    fixed = _fixed_files(tree) if project == "torch" else []
+    edits = prepare(tree, hipify if has_hipify(tree.root) else None, fixed, afresh=afresh)
+    if not tree.note().get("prepared"):
+        tree.update_note(prepared=True)
+    return edits
 
 
 class Patch(BuildStage):
     name = "patch"
     needs = ("checkout-torch",)
 
-    def _source_reports(self) -> list[tuple[str, State, str]]:
-        ledger = self.build.ledger
-        reports = [ledger.report(fixup) for fixup in ledger.enabled() if fixup.edits and not fixup.trigger]
-        return [(report.id, report.state, report.detail) for report in reports]
-
     def inputs(self) -> Inputs:
-        ledger = self.build.ledger
-        fixups = [
-            [e.replace for e in fixup.edits]
-            for fixup in ledger.enabled()
-            if fixup.edits and not fixup.trigger
-        ]
-        return {
-            "torch commit": self.build.commit("torch")[:12],
-            "set of source fixups": digest([fixups, self.build.recipe.license_id]),
-            **edit_inputs("torch", journal.settled_edits(self.build.tree("torch"))),
-        }
+        return sources_with(self.build, "torch", journal.settled_edits(self.build.tree("torch")))
 
     def damage(self) -> str | None:
-        if not self.build.tree("torch").note().get("prepared"):
+        tree = self.build.tree("torch")
+        if not tree.note().get("prepared"):
             return "torch was checked out again"
-        reverted = [name for name, state, _ in self._source_reports() if state is State.NOT_APPLIED]
+        if journal.is_open(tree):
+            return "a change to the fixups was interrupted"
+        reverted = _reverted_fixups(self.build)
         return f"the fixup {reverted[0]} is not applied" if reverted else None
 
     def commands(self) -> Sequence[Command]:
-        return [self.build.scripts.hipify("torch", self.layout.source("torch"), self.build.changes())]
+        return [
+            self.build.scripts.hipify("torch", self.build.tree("torch").scratch_folder, self.build.changes())
+        ]
 
     def run(self, activity: Activity) -> Outcome:
-        prepare_sources(self.build, "torch", activity)
-        for name, state, detail in self._source_reports():
+        edits = prepare_sources(self.build, "torch", activity, afresh=self.plan.from_stage is not None)
+        for name, state, detail in _source_reports(self.build):
             if state is State.DRIFTED:
                 activity.notice(
                     f"The fixup {name} has drifted: {detail} no longer reads as expected, and was left alone."
                 )
             activity.log(f"{name}: {state}")
-        settled = self.inputs()
+        settled = sources_with(self.build, "torch", edits)
         return Outcome({"sources": settled}, inputs=settled)

@@ -107,8 +107,7 @@ def test_hand_edits_are_kept_noticed_and_built(built):
     assert run.ran == {"patch", *BUILDS, *DELIVERY}
     assert "hand edit to torch/" in run.stage("build-torch")["reason"]
     assert "torch wheel changed" in run.stage("build-vision")["reason"]
-    assert f"Removing {built.tree / 'vision' / 'build'}" in run.said
-    assert f"Removing {built.torch}" not in run.said
+    assert "Removing" not in run.said
     answers = "torch.native.mini_add(1, 1), torch.native.mini_kineto(), torch.native_text('mini_kernel')"
     assert built.evaluate(answers) == "3 7 hipEdited"
     assert git(built.torch, "diff", "--name-only").split() == ["aten/cuda/scale.cu", "csrc/core.cpp"]

@@ -1,4 +1,4 @@
-"""The miniature's hipify. Like torch's, it opens files in the system's code page."""
+"""The miniature's hipify. Like torch's, it opens files in the system's code page, and is not idempotent."""
 
 import glob
 import os
@@ -7,6 +7,7 @@ import os
 def translate(source: str, destination: str) -> None:
     with open(source) as reader:
         text = reader.read().replace("cuda", "hip").replace("HIP_PLATFORM_HCC", "HIP_PLATFORM_AMD")
+    text = text.replace("<THC/", "<THC/hip/")
     if os.path.exists(destination):
         with open(destination) as reader:
             if reader.read() == text:

@@ -1,0 +1,123 @@
+"""Finds and mends the small files in .git that a crash or a full disk leaves empty. No source file is touched."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from builder.errors import DamagedFileError
+from builder.host import files
+from builder.host.git import Repository
+from builder.sources.objects import BASELINE, NEXT_BASELINE, SCRATCH, SHELF, UPSTREAM, recorded
+from builder.sources.tree import SourceTree, declared_submodules, refresh_index
+
+_COMMIT = re.compile(r"[0-9a-f]{40,64}")
+
+
+def _text(path: Path) -> str:
+    return path.read_text("utf-8", "replace").strip() if path.is_file() else ""
+
+
+def _last_logged(git_dir: Path, ref: str) -> str | None:
+    commits = re.findall(r"(?m)^[0-9a-f]{40,64} ([0-9a-f]{40,64}) ", _text(git_dir / "logs" / ref))
+    return str(commits[-1]) if commits and commits[-1].strip("0") else None
+
+
+def _is_whole_index(index: Path) -> bool:
+    """It ends in its own checksum, or in zeros where git is set to skip that."""
+    data = index.read_bytes() if index.is_file() else b""
+    sums = ((20, hashlib.sha1), (32, hashlib.sha256))
+    return data.startswith(b"DIRC") and any(
+        data[-size:] == bytes(size) or data[-size:] == method(data[:-size]).digest() for size, method in sums
+    )
+
+
+def _is_lost(repository: Repository, ref: str) -> bool:
+    if (commit := recorded(repository, ref)) is None:
+        return _last_logged(repository.git_dir, ref) is not None
+    return not _COMMIT.fullmatch(commit)
+
+
+def _faults(repository: Repository) -> Iterator[str]:
+    git_dir = repository.git_dir
+    head = _text(git_dir / "HEAD")
+    branch = head.removeprefix("ref: ")
+    if not (_COMMIT.fullmatch(head) or branch.startswith("refs/")):
+        yield "HEAD"
+    refs = [
+        UPSTREAM,
+        BASELINE,
+        NEXT_BASELINE,
+        SHELF,
+        SCRATCH,
+        *([branch] if branch.startswith("refs/") else []),
+    ]
+    yield from (ref for ref in refs if _is_lost(repository, ref))
+    was_checked_out = (git_dir / "index").exists() or recorded(repository, BASELINE)
+    if was_checked_out and not _is_whole_index(git_dir / "index"):
+        yield "index"
+
+
+def git_folders(folder: Path, git_dir: Path) -> Iterator[tuple[Path, Path]]:
+    """Each repository's files and its git folder, parents first, whether or not they are there."""
+    yield folder, git_dir
+    for name, submodule in declared_submodules(folder):
+        yield from git_folders(submodule, git_dir / "modules" / name)
+
+
+def _is_unlinked(folder: Path, git_dir: Path) -> bool:
+    """Git would check such a submodule out by force, over any edit."""
+    link = folder / ".git"
+    if link.is_dir() or _text(link).startswith("gitdir: ") or not (git_dir / "index").exists():
+        return False
+    return folder.is_dir() and any(folder.iterdir())
+
+
+def damage(tree: SourceTree) -> Path | None:
+    """The first damaged file. It starts no git, since every run asks."""
+    for folder, git_dir in git_folders(tree.root, tree.root / ".git"):
+        if _is_unlinked(folder, git_dir):
+            return folder / ".git"
+        repository = Repository(folder, tree.changes)
+        if (repository.git_dir / "objects").is_dir() and (fault := next(_faults(repository), None)):
+            return repository.git_dir / fault
+    return None
+
+
+def beyond_mending(path: Path) -> DamagedFileError:
+    return DamagedFileError(
+        f"{path} is damaged, so your edits cannot be told from the tool's changes.",
+        "Run `rocm-build clean --level all --discard-edits`, which saves the files first, then build again.",
+    )
+
+
+def _mend(tree: SourceTree, repository: Repository, fault: str) -> None:
+    git_dir = repository.git_dir
+    if fault in ("index", SCRATCH):
+        files.remove(git_dir / fault)
+        files.remove(git_dir / "logs" / fault)
+        if fault == "index" and repository.commit_of("HEAD"):
+            repository.git("read-tree", "HEAD")
+            refresh_index(repository)
+    elif commit := _last_logged(git_dir, fault) or (
+        recorded(repository, BASELINE) if fault == "HEAD" else None
+    ):
+        files.write_atomic(git_dir / fault, f"{commit}\n")
+    elif fault == "HEAD":
+        files.write_atomic(git_dir / fault, "ref: refs/heads/main\n")  # as `git init` was about to write
+    else:
+        raise beyond_mending(git_dir / fault)
+    tree.notice(f"{git_dir / fault} was damaged and has been mended. No source file was changed.")
+
+
+def mend(tree: SourceTree) -> None:
+    for folder, git_dir in git_folders(tree.root, tree.root / ".git"):
+        if _is_unlinked(folder, git_dir):
+            files.write_atomic(
+                folder / ".git", f"gitdir: {Path(os.path.relpath(git_dir, folder)).as_posix()}\n"
+            )
+        repository = Repository(folder, tree.changes)
+        if (repository.git_dir / "objects").is_dir():
+            for fault in list(_faults(repository)):
+                _mend(tree, repository, fault)

@@ -1,0 +1,147 @@
+"""Moves files into and out of git's object store. The repository's own index and HEAD are never touched."""
+
+import contextlib
+import os
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from builder.host import files
+from builder.host.git import Repository
+
+UPSTREAM = "refs/rocm-build/upstream"
+BASELINE = "refs/rocm-build/baseline"
+NEXT_BASELINE = "refs/rocm-build/next"
+SHELF = "refs/rocm-build/shelf"
+SCRATCH = "refs/rocm-build/scratch"
+OUR_SUBJECT = "rocm-build: "
+SUBMODULE_MODE = "160000"
+_NO_MODE = "000000"
+
+
+class Entry(NamedTuple):
+    mode: str
+    blob: str
+
+
+Entries = dict[str, Entry | None]
+"""By path; None is a file that is not there."""
+
+
+def recorded(repository: Repository, ref: str) -> str | None:
+    """Starts no git in the usual case, since this is asked of every submodule on every run."""
+    git_dir = repository.git_dir
+    if (git_dir / "reftable").is_dir():
+        return repository.commit_of(ref)
+    if (git_dir / ref).is_file():
+        return (git_dir / ref).read_text("ascii", "replace").strip()
+    packed = git_dir / "packed-refs"
+    lines = packed.read_text("utf-8", "replace").splitlines() if packed.is_file() else ()
+    return next((line.split()[0] for line in lines if line.endswith(f" {ref}")), None)
+
+
+def baseline_of(repository: Repository) -> str:
+    return recorded(repository, BASELINE) or repository.git("rev-parse", "HEAD")
+
+
+def set_refs(repository: Repository, commits: Mapping[str, str | None]) -> None:
+    """None deletes a ref. The reflog is the second copy, from which a damaged ref is mended."""
+    script = "".join(
+        f"option no-deref\nupdate {ref} {commit}\n" if commit else f"delete {ref}\n"
+        for ref, commit in commits.items()
+    )
+    repository.command("update-ref", "--create-reflog", "--stdin").output(stdin=script.encode())
+
+
+def listing(repository: Repository, commit: str) -> dict[str, Entry]:
+    rows = (row.split("\t", 1) for row in repository.names("ls-tree", "-r", "-z", commit))
+    return {path: Entry(facts[:6], facts.split()[2]) for facts, path in rows if facts[:6] != SUBMODULE_MODE}
+
+
+def differences(repository: Repository, old: str, new: str) -> tuple[Entries, Entries]:
+    """The files that differ, as each of the two commits has them."""
+    words = repository.names("diff-tree", "-r", "-z", "--no-renames", old, new) if old != new else []
+    sides: tuple[Entries, Entries] = {}, {}
+    for facts, path in zip(words[::2], words[1::2], strict=True):
+        fields = facts.removeprefix(":").split()
+        both = [Entry(fields[n], fields[n + 2]) for n in (0, 1)]
+        found = [None if entry.mode in (_NO_MODE, SUBMODULE_MODE) else entry for entry in both]
+        if any(found):
+            sides[0][path], sides[1][path] = found
+    return sides
+
+
+@contextlib.contextmanager
+def own_index(repository: Repository, work_tree: Path | None = None) -> Iterator[Repository]:
+    """The same repository with an empty index, and perhaps another folder as its files."""
+    index, folder = repository.git_dir / "rocm-build-index", work_tree or repository.folder
+    folder.mkdir(parents=True, exist_ok=True)
+    index.unlink(missing_ok=True)
+    places = {"GIT_DIR": repository.git_dir, "GIT_WORK_TREE": folder, "GIT_INDEX_FILE": index}
+    try:
+        yield Repository(folder, {**repository.changes, **{k: str(v) for k, v in places.items()}})
+    finally:
+        index.unlink(missing_ok=True)
+
+
+def staged(repository: Repository) -> Iterator[tuple[str, int, Entry]]:
+    """Path, merge stage and entry of all that the index holds."""
+    for row in repository.names("ls-files", "--stage", "-z"):
+        facts, path = row.split("\t", 1)
+        mode, blob, stage = facts.split()
+        yield path, int(stage), Entry(mode, blob)
+
+
+def stage(repository: Repository, entries: Mapping[str, Entry | None], some_id: str) -> None:
+    """`some_id` gives the length of this repository's ids."""
+    gone = Entry("0", "0" * len(some_id))
+    ordered = sorted(entries.items(), key=lambda item: item[1] is not None)
+    rows = [f"{' '.join(entry or gone)}\t{path}" for path, entry in ordered]
+    repository.git("update-index", "--add", "--replace", "-z", "--index-info", paths=rows)
+
+
+def behind_link(root: Path, path: str) -> bool:
+    return any((root / parent).is_symlink() for parent in Path(path).parents[:-1])
+
+
+def is_file(root: Path, path: str) -> bool:
+    """As git sees it: a link is a file, and nothing lies behind one."""
+    place = files.long_form(root / path)
+    return (place.is_symlink() or place.is_file()) and not behind_link(root, path)
+
+
+def store(repository: Repository, base: str, paths: Collection[str], folder: Path | None = None) -> Entries:
+    """`paths` as they are on disk. `base` supplies attributes, and modes where the disk has none."""
+    entries: Entries = dict.fromkeys(paths)
+    if present := [path for path in paths if is_file(folder or repository.folder, path)]:
+        with own_index(repository, folder) as scratch:
+            scratch.git("read-tree", base)
+            scratch.git("update-index", "--add", "--replace", "-z", "--stdin", paths=present)
+            wanted = set(present)
+            entries |= {path: entry for path, _, entry in staged(scratch) if path in wanted}
+    return entries
+
+
+def export(repository: Repository, entries: Mapping[str, Entry | None], folder: Path) -> None:
+    """Writes the files below `folder` as a checkout would, line ends included."""
+    if present := {path: entry for path, entry in entries.items() if entry}:
+        with own_index(repository) as scratch:
+            stage(scratch, present, next(iter(present.values())).blob)
+            scratch.git("checkout-index", "--all", "--force", f"--prefix={folder.as_posix()}/")
+
+
+def _quoted(path: str) -> bytes:
+    escaped = os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
+    return b'"' + escaped + b'"'
+
+
+def commit(repository: Repository, parents: list[str], entries: Entries, subject: str) -> str:
+    """The first parent with `entries` changed. No hook runs, and no identity or signature is needed."""
+    message = OUR_SUBJECT + subject
+    head = [f"commit {SCRATCH}", "mark :1", "committer rocm-build <rocm-build@localhost> now"]
+    head += [f"data {len(message)}", message, f"from {parents[0]}", *(f"merge {p}" for p in parents[1:])]
+    lines = [line.encode() for line in head]
+    lines += [b"D " + _quoted(path) for path, entry in entries.items() if entry is None]
+    lines += [f"M {' '.join(entry)} ".encode() + _quoted(path) for path, entry in entries.items() if entry]
+    importer = repository.command("fast-import", "--quiet", "--force", "--date-format=now")
+    return importer.output(stdin=b"\n".join([*lines, b"", b"get-mark :1", b""])).decode().strip()
