@@ -1,55 +1,63 @@
 """What later code reads from each stage's record. A state that lacks it is damaged."""
 
-from typing import Annotated, NotRequired
+from dataclasses import dataclass, field
+from typing import Annotated
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from builder.diagnose.check import Check
 from builder.engine.state import State
 from builder.stages.layout import PROJECTS, Layout
 
 
-class _TheRock(TypedDict):
+@dataclass
+class _TheRock:
     flags: list[str]
     build_script: str
-    preloads: NotRequired[list[str] | None]
+    preloads: list[str] | None = None
 
 
-class _Sdk(TypedDict):
+@dataclass
+class _Sdk:
     root: str
     bin: str
     packages: Annotated[dict[str, str], Field(min_length=1)]
-    offered: NotRequired[dict[str, str]]
-    hashes: NotRequired[dict[str, str]]
-    unidentified: NotRequired[dict[str, str | None]]
+    offered: dict[str, str] = field(default_factory=dict)
+    hashes: dict[str, str] = field(default_factory=dict)
+    unidentified: dict[str, str | None] = field(default_factory=dict)
 
 
-class _Canary(TypedDict):
+@dataclass
+class _Canary:
     repairs: dict[str, int]
 
 
-class _Libuv(TypedDict):
+@dataclass
+class _Libuv:
     identity: str
 
 
-class _Patch(TypedDict):
+@dataclass
+class _Patch:
     sources: dict[str, str]
 
 
-class _Wheel(TypedDict):
+@dataclass
+class _Wheel:
     wheel: str
     content: str
     hand_edits: list[str]
 
 
-class _Bundle(TypedDict):
+@dataclass
+class _Bundle:
     id: str
     name: str
     wheels: list[str]
 
 
-class _Smoke(TypedDict):
+@dataclass
+class _Smoke:
     checks: list[Check]
     tested_on_gpu: bool
 
