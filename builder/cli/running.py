@@ -25,6 +25,7 @@ from builder.ui.output import output
 from builder.ui.plain import PlainView
 from builder.ui.summary import describe_plan, show_dry_run, show_summary
 from builder.ui.views import watching
+from builder.verify.after_install import settings_to_make
 from builder.wheels.bundle import Bundle
 from builder.wheels.deployment import deploy, is_deployed
 
@@ -99,3 +100,5 @@ def run_install(bundle: Bundle, python: Interpreter, log_dir: Path, *, devel: bo
         output.say("Installed. These stand-ins are not PyTorch, so they do not pass verify.")
     else:
         output.say(f"Installed. To test it: {quote(['rocm-build', 'verify', '--python', python.executable])}")
+        for setting in settings_to_make(bundle):
+            output.say(setting)
