@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -29,6 +30,13 @@ class Model(BaseModel):
 M = TypeVar("M", bound=Model)
 
 
+def _odd_character(content: str, error: ValueError) -> str:
+    """What a web page or a word processor put there may look like a plain space or quote."""
+    place = re.search(r"at line (\d+), column (\d+)", str(error))
+    found = content.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    return "" if found.isascii() else f" That character is: {unicodedata.name(found, ascii(found)).lower()}."
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     """A file that a user wrote."""
     try:
@@ -50,7 +58,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         if re.search(r"Unescaped|hex value|Escaped character", str(error)):
             raise UsageError(f"{path} has an unescaped backslash: {error}.", _BACKSLASH_HINT) from error
         hint = 'Each line should read like: key = "value", with straight quotes around text.'
-        raise UsageError(f"{path} is not valid TOML: {error}.", hint) from error
+        raise UsageError(
+            f"{path} is not valid TOML: {error}.{_odd_character(content, error)}", hint
+        ) from error
     documents.check_depth(table, path, _WRONG_FILE_HINT)
     documents.refuse_newer(table.get("format"), path)
     return table

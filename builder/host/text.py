@@ -21,7 +21,9 @@ def _best_reading(data: bytes, encodings: tuple[str, ...]) -> "CharsetMatch | No
     from charset_normalizer import from_bytes
 
     # Without a list to choose from, it misreads short texts.
-    return from_bytes(data, cp_isolation=[*encodings, locale.getencoding()]).best()
+    readings = from_bytes(data, cp_isolation=[*encodings, locale.getencoding()])
+    # They come best first, but bytes are hardly ever valid UTF-8 by chance.
+    return min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
 
 
 def _reading(data: bytes, source: object) -> "CharsetMatch":

@@ -76,6 +76,22 @@ def test_a_path_in_a_recipe_is_read_as_it_was_typed(tmp_path, name, encoding):
     assert read_settings(path) == {"libuv_root": f"C:\\Users\\{name}"}
 
 
+@pytest.mark.parametrize("word", ["a→b", "Иван", "€", "محمد"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_utf_8_is_not_taken_for_a_code_page_that_also_fits(word, encoding):
+    content = f'# {word}\ntarget = "gfx1150"\n'
+    assert text.decode(content.encode(encoding)) == content
+
+
+@pytest.mark.parametrize(
+    ("line", "name"), [('a =\xa0"b"', "no-break space"), ("a = “b”", "left double quotation")]
+)
+def test_a_character_pasted_from_a_web_page_is_named(tmp_path, line, name):
+    (path := tmp_path / "my.toml").write_text(f"jobs = 1\n{line}\n", encoding="utf-8")
+    with pytest.raises(UsageError, match=f"line 2.*{name}"):
+        read_settings(path)
+
+
 def test_a_recipe_that_is_not_text_is_refused_by_name(tmp_path):
     (path := tmp_path / "my.toml").write_bytes(bytes(range(255)))
     with pytest.raises(UsageError, match=r"my\.toml is not text"):
