@@ -8,15 +8,21 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 from urllib.request import urlopen
 from xml.etree import ElementTree
 
 import pytest
 
-from tests.e2e.driver import Workspace, replace_in
+from builder.config.lock import read_lock
+from builder.wheels.bundle import Bundle
+from tests.e2e.driver import Workspace, git, replace_in
 from tests.e2e.servers import serving
 from tests.e2e.workflow import Repository
+from tests.synthetic_bundles import write_test_bundle
+from tests.synthetic_wheels import write_wheel
+from tests.unit.test_publish import PASSED
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="plays the publishing job's bash")
 
@@ -138,6 +144,20 @@ def test_a_changed_recipe_is_a_reason_to_build_and_an_index_that_is_down_is_not_
     with serving(tmp_path) as (gone, _):
         pass
     assert "cannot be read" in upstream.rehearse("--update", "--published", gone, "--until", "preflight").said
+
+
+def test_a_fresh_runner_sees_that_a_branch_outside_the_version_table_stands_still(tmp_path, upstream, cli):
+    git(upstream.inputs / "origins" / "torch.git", "branch", "my-branch", "release/2.10")
+    arguments = ["--torch", "my-branch", "--update", "--published", tmp_path / "site", "--until", "preflight"]
+    upstream.rehearse(*arguments)
+    [tree] = upstream.root.glob("my-branch-*")
+    lock = read_lock(tree / "lock.json")
+    here = {"python": sysconfig.get_python_version(), "platform": sysconfig.get_platform()}
+    wheel = write_wheel(tmp_path, "torch-2.10.0-py3-none-any", {})
+    bundle = write_test_bundle(tmp_path / "b", {"built": wheel}, targets=lock.targets, tests=PASSED, **here)
+    assert cli("publish", Bundle.open(bundle).updated(pins=lock.pins).folder).code == 0
+    shutil.rmtree(tree)
+    assert upstream.rehearse(*arguments).report["unchanged"]
 
 
 def test_a_build_that_runs_out_of_time_is_finished_by_the_next_job(tmp_path, upstream, web):

@@ -125,6 +125,16 @@ def test_the_sdk_of_the_runtimes_hip_major_is_chosen(plan, home, tmp_path, monke
     assert plan("--sdk", home).code == 2
 
 
+def test_a_state_with_values_of_the_wrong_type_counts_as_damaged(plan, tmp_path):
+    with occupy(tmp_path / "w"):
+        for name, stage, values in [
+            ("lmstudio/2.47.0", "check", {"supplied": 1}),
+            ("2.10", "sdk", {"root": 1}),
+        ]:
+            State(tmp_path / "w" / name / "state.json", tmp_path).save(stage, Record("done", values=values))
+    assert {stage["status"] for stage in plan().json["stages"]} == {"pending"}
+
+
 def test_missing_kernels_stop_the_run_before_any_fetch(lmstudio, tmp_path):
     answer = lmstudio("--target", "gfx1152")
     assert answer.code == 3 and "TensileLibrary_lazy_gfx1152.dat" in answer.err

@@ -19,6 +19,7 @@ from builder.host.toolchain import Toolchain, find_toolchain
 
 UPSTREAM = "https://github.com/ggml-org/llama.cpp.git"
 FOLDER = "lmstudio"
+_VALUES: dict[str, type] = {"source": dict[str, str], "check": dict[str, dict[str, str]]}
 
 
 def choose_revision(stock: Runtime, ref: str | None) -> Revision:
@@ -49,7 +50,7 @@ class Job:
 
     @cached_property
     def state(self) -> State:
-        return State(self.folder / "state.json", self.workspace)
+        return State(self.folder / "state.json", self.workspace, _VALUES)
 
     @property
     def commit(self) -> str:

@@ -18,6 +18,13 @@ _HINT = (
 
 
 @dataclass(frozen=True)
+class _Recorded:
+    """All that is read here of a torch build's sdk stage."""
+
+    root: str
+
+
+@dataclass(frozen=True)
 class Sdk:
     root: Path
     compilers: Path
@@ -58,7 +65,7 @@ def find_sdk(given: str | None, workspace: Path, hip_major: int) -> Sdk:
     # Each HIP SDK also sets a variable of its own, such as HIP_PATH_64.
     roots = [given_path(v) for name, v in sorted(os.environ.items()) if name.startswith("HIP_PATH") and v]
     for layout in reversed(existing_layouts(workspace)):
-        if root := State(layout.state, workspace).values("sdk").get("root"):
+        if root := State(layout.state, workspace, {"sdk": _Recorded}).values("sdk").get("root"):
             roots.append(workspace / root)
     if not (found := [sdk for root in roots if (sdk := _read(root))]):
         raise NotReadyError(f"No ROCm SDK was found through HIP_PATH or in {workspace}.", _HINT)
