@@ -9,8 +9,9 @@ from pathlib import Path
 from builder.errors import DamagedFileError
 from builder.host import files
 from builder.host.git import Repository
+from builder.sources import saving
 from builder.sources.objects import BASELINE, NEXT_BASELINE, SCRATCH, SHELF, UPSTREAM, recorded
-from builder.sources.tree import SourceTree, declared_submodules, refresh_index
+from builder.sources.tree import START_AGAIN, SourceTree, declared_submodules, refresh_index
 
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 
@@ -54,6 +55,8 @@ def _faults(repository: Repository) -> Iterator[str]:
         *([branch] if branch.startswith("refs/") else []),
     ]
     yield from (ref for ref in refs if _is_lost(repository, ref))
+    if recorded(repository, BASELINE) and not _text(git_dir / "config"):
+        yield "config"
     was_checked_out = (git_dir / "index").exists() or recorded(repository, BASELINE)
     if was_checked_out and not _is_whole_index(git_dir / "index"):
         yield "index"
@@ -88,13 +91,19 @@ def damage(tree: SourceTree) -> Path | None:
 def beyond_mending(path: Path) -> DamagedFileError:
     return DamagedFileError(
         f"{path} is damaged, so your edits cannot be told from the tool's changes.",
-        "Run `rocm-build clean --level all --discard-edits`, which saves the files first, then build again.",
+        START_AGAIN,
     )
 
 
 def _mend(tree: SourceTree, repository: Repository, fault: str) -> None:
     git_dir = repository.git_dir
-    if fault in ("index", SCRATCH):
+    if fault == "config":
+        # The next checkout sets the top repository's origin; a submodule's comes from its parent.
+        repository.git("init", "--quiet", "--template=")
+        repository.git("remote", "add", "origin", "unknown")
+        if repository.folder != tree.root:
+            Repository(tree.root, tree.changes).git("submodule", "--quiet", "sync", "--recursive")
+    elif fault in ("index", SCRATCH):
         files.remove(git_dir / fault)
         files.remove(git_dir / "logs" / fault)
         if fault == "index" and repository.commit_of("HEAD"):
@@ -111,6 +120,15 @@ def _mend(tree: SourceTree, repository: Repository, fault: str) -> None:
     tree.notice(f"{git_dir / fault} was damaged and has been mended. No source file was changed.")
 
 
+def _mend_other_refs(git_dir: Path) -> None:
+    """An empty one, such as a tag of TheRock's, does no harm until it stops a fetch."""
+    for ref in saving.files_below(git_dir, "refs"):
+        if not _text(git_dir / ref):
+            files.remove(git_dir / ref)
+            if commit := _last_logged(git_dir, ref):
+                files.write_atomic(git_dir / ref, f"{commit}\n")
+
+
 def mend(tree: SourceTree) -> None:
     for folder, git_dir in git_folders(tree.root, tree.root / ".git"):
         if _is_unlinked(folder, git_dir):
@@ -121,3 +139,4 @@ def mend(tree: SourceTree) -> None:
         if (repository.git_dir / "objects").is_dir():
             for fault in list(_faults(repository)):
                 _mend(tree, repository, fault)
+            _mend_other_refs(repository.git_dir)

@@ -51,6 +51,14 @@ def known(tree: "SourceTree", survey: "Survey") -> dict[str, str | None]:
     return {**tree.note().get("build_products", {}), **dict.fromkeys(_of_a_killed_build(tree, survey))}
 
 
+def close_killed_build(tree: "SourceTree") -> None:
+    """Comes before the tool writes to the tree, or its files would pass for that build's."""
+    if (tree.records / _PULSE).exists() and (tree.root / ".git").exists():
+        left = tree.digests(_of_a_killed_build(tree, tree.survey()))
+        tree.update_note(build_products={**tree.note().get("build_products", {}), **left})
+    files.remove(tree.records / _PULSE)
+
+
 def _loose_files(tree: "SourceTree", survey: "Survey") -> dict[str, str | None]:
     return saving.stamps(tree.root, [*survey.untracked, *ignored_files(tree, survey)])
 
@@ -93,7 +101,7 @@ def noting(tree: "SourceTree", hand_edits: Collection[str]) -> Iterator[None]:
         made = {
             path: stamp
             for path, stamp in _loose_files(tree, survey).items()
-            if stamp == earlier.get(path)
+            if stamp == earlier.get(path, "none")
             or (
                 stamp != before.get(path)
                 and path not in hand_edits

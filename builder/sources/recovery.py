@@ -5,7 +5,7 @@ from pathlib import Path
 
 from builder.host import files
 from builder.host.git import Repository
-from builder.sources import baseline, journal, mending, objects, provenance, saving
+from builder.sources import baseline, journal, mending, objects, products, provenance, saving
 from builder.sources.objects import BASELINE, UPSTREAM, recorded
 from builder.sources.tree import SourceTree, declared_submodules, refresh_index
 
@@ -44,11 +44,11 @@ def _undo_half_a_checkout(tree: SourceTree, repository: Repository, head: str, t
     changed = [path for path in new if found[path] != old[path]]
     whole = [path for path in changed if found[path] in (None, new[path])]
     doubtful = {path: new[path] for path in changed if path not in whole and new[path]}
-    prefix, products = tree.prefix(repository), tree.note().get("build_products", ())
+    prefix, left = tree.prefix(repository), tree.note().get("build_products", ())
     with tree.scratch() as folder:
         objects.export(repository, doubtful, folder)
         partial = [
-            p for p in doubtful if prefix + p in products or _is_start_of(repository.folder / p, folder / p)
+            p for p in doubtful if prefix + p in left or _is_start_of(repository.folder / p, folder / p)
         ]
     saving.save(tree, [prefix + path for path in partial], _UNDONE)
     undone = {path: old[path] for path in [*whole, *partial]}
@@ -90,6 +90,7 @@ def recover(tree: SourceTree, *, discarding: bool = False) -> None:
     if (tree.root / ".git").exists():
         Repository(tree.root, tree.changes).remove_stale_locks()
     mending.mend(tree)
+    products.close_killed_build(tree)
     baseline.finish(tree)
     journal.undo(tree, discarding=discarding)
     note = tree.note()

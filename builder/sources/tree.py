@@ -16,6 +16,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from builder.engine.fingerprint import digest
+from builder.errors import CommandError
 from builder.host import files
 from builder.host.documents import read_cache, write_document
 from builder.host.git import Repository
@@ -27,6 +28,7 @@ from builder.sources.objects import Entries, Entry, baseline_of, recorded
 
 T = TypeVar("T")
 DELETED = "deleted"
+START_AGAIN = "Mend it, or run `rocm-build clean --level all --discard-edits`, which saves the files first, and build again."
 _DIFF = ("diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=all")
 _STATUS = ("status", "--porcelain=v2", "--branch", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1, "!": 1}
@@ -70,7 +72,11 @@ def declared_submodules(folder: Path) -> Iterator[tuple[str, Path]]:
 
 def _status(repository: Repository) -> list[tuple[str, str]]:
     """Git's letter for each path that differs from the baseline."""
-    entries = repository.names(*_STATUS, "--ignored=matching")
+    try:
+        entries = repository.names(*_STATUS, "--ignored=matching")
+    except CommandError as error:
+        message = f"git cannot read the repository in {repository.folder}: {error.output}"
+        raise CommandError(message, START_AGAIN, output=error.output) from error
     head = next(entry.split()[-1] for entry in entries if entry.startswith("# branch.oid"))
     listed = [
         (e[0], e.split(" ", _FIELDS_BEFORE_PATH[e[0]])[-1]) for e in entries if e[0] in _FIELDS_BEFORE_PATH

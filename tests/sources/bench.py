@@ -5,6 +5,7 @@ source whose time has moved, as Ninja would decide.
 """
 
 import contextlib
+import copy
 import io
 import json
 import re
@@ -109,6 +110,16 @@ class Bench:
         with occupy(self.workspace):
             pass
 
+    def as_it_was(self):
+        """Another bench on the same folders, whose changes leave this one's memory alone."""
+        other = copy.copy(self)
+        other.upstream = copy.deepcopy(self.upstream)
+        return other
+
+    def pinned_content(self):
+        lock = json.loads((self.workspace / "2.10/lock.json").read_text())
+        return self.upstream.history[lock["pins"]["torch"]["resolved"]]
+
     def build(self, update=False, discard=False, until=None, again=None, kill_after=None, **moments):
         """`moments` are called at: fetch, fetched, hipify, patched, compile, link."""
         build = Build(replace(self._plan, update=update, from_stage=again))
@@ -178,6 +189,7 @@ class Bench:
         if not (folder / ".git").exists():
             git("init", "--quiet", "--template=")
             git("remote", "add", "origin", str(self.upstream.origin))
+        git("remote", "set-url", "origin", str(self.upstream.origin))
         self.moment("fetch")
         git("fetch", "--quiet", "--depth", "1", "origin", argv[argv.index("--repo-hashtag") + 1])
         self.moment("fetched")

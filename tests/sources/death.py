@@ -36,6 +36,15 @@ class _Fuse:
         raise Killed
 
     @contextlib.contextmanager
+    def paused(self):
+        """For what the user does while the product runs."""
+        steps_left, self.steps_left = self.steps_left, None
+        try:
+            yield
+        finally:
+            self.steps_left = steps_left
+
+    @contextlib.contextmanager
     def lit(self, steps):
         """A step is a change to a file, or the start of a program."""
         self.steps_left, self.taken = sys.maxsize if steps is None else steps, 0

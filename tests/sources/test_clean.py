@@ -91,3 +91,13 @@ def test_logs_and_bundles_are_no_edits_and_are_never_deleted(built, place):
     assert (bundle / "torch.whl").exists() and (built.logs / "therock.log").exists()
     assert not (built.torch / CORE).exists()
     assert built.ok().hand_edits == []
+
+
+def test_a_repository_of_the_users_inside_the_tree_outlives_an_update_and_is_saved(built):
+    built.write("mine/notes.txt", "my project")
+    built.git("init", folder="mine")
+    built.upstream.edit(CORE, "line 7", "line seven")
+    built.ok(update=True)
+    assert "mine" in built.clean().error.message
+    built.clean(discard=True)
+    assert "my project" in built.saved()

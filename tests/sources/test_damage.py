@@ -77,3 +77,17 @@ def test_a_damaged_journal_stops_the_run_until_the_user_decides(edited):
     assert "--discard-edits" in edited.build().error.hint
     edited.ok(discard=True)
     assert "line one" in edited.saved()
+
+
+@pytest.mark.parametrize("path", [".git/config", f".git/modules/{KINETO}/config", ".git/refs/tags/emptied"])
+def test_an_update_goes_past_other_emptied_files_of_gits(edited, path):
+    edited.write(path, "")
+    edited.upstream.edit(INNER, "line 7", "line seven")
+    assert edited.ok(update=True).compiled == {INNER}
+    assert "line one" in edited.wheel[INNER]
+
+
+def test_a_clash_straight_after_a_killed_build_is_not_taken_for_its_product(edited):
+    edited.build(again="build-torch", link=fuse.blow)
+    edited.upstream.push({CORE: None})
+    assert f"{CORE}~yours" in edited.build(update=True).error.message
