@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from builder.config.real_path import real_workspace
+from builder.config.plan import resolve_plan
 from builder.diagnose.cache_blame import blames_cache, suspects_cache
 from builder.host.msvc import Toolset, choose_toolset
 
@@ -60,4 +60,5 @@ def test_a_compile_that_fails_without_a_reason_is_only_suspected(output, suspect
 def test_a_new_workspace_goes_by_its_real_path(tmp_path):
     (tmp_path / "real").mkdir()
     (tmp_path / "link").symlink_to("real")
-    assert real_workspace(tmp_path / "link" / "w") == tmp_path / "real" / "w"
+    plan = resolve_plan({"target": ["gfx1150"], "workspace": str(tmp_path / "link" / "w")})
+    assert plan.workspace == tmp_path / "real" / "w"
