@@ -65,8 +65,8 @@ def _is_hosted(labels: tuple[str, ...]) -> bool:
 
 def _wheels(nightly: Nightly, path: Path, only: str | None) -> list[tuple[Target, ...]]:
     """The targets of each wheel."""
-    found = {(target,) for target in find_targets(item for item in nightly.targets if isinstance(item, str))}
-    found |= {find_targets(item) for item in nightly.targets if not isinstance(item, str)}
+    found = {find_targets(item) for item in nightly.targets if not isinstance(item, str)}
+    found |= {(target,) for target in find_targets(item for item in nightly.targets if isinstance(item, str))}
     wheels = sorted(filter(None, found), key=lambda targets: [target.name for target in targets])
     wanted = set(find_targets([only or ""]))
     if absent := sorted(target.name for target in wanted.difference(*wheels)):

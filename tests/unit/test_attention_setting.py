@@ -45,6 +45,20 @@ def test_the_user_is_told_to_set_it_only_where_it_helps(tmp_path, target, member
     assert (f"Set {VARIABLE}=1" in advice(tmp_path, target, member)) == is_told
 
 
+def test_install_ends_by_naming_it(cli, tmp_path):
+    venv = Venv(tmp_path / "venv", python := find_interpreter(sys.executable))
+    venv.creation({}).output()
+    members = {"torch/__init__.py": b"", "torch/lib/aotriton_v2.dll": b""}
+    paths = {
+        "built": write_wheel(tmp_path, "torch-2.10.0-py3-none-any", members),
+        "rocm": write_wheel(tmp_path, "rocm_sdk_core-7.14.0-py3-none-any", {}),
+    }
+    facts = {"targets": ("gfx1150",), "python": python.series, "platform": python.platform}
+    answer = cli("install", write_test_bundle(tmp_path / "bundle", paths, **facts), "--python", venv.root)
+    assert answer.code == 0, answer.err
+    assert f"Set {VARIABLE}=1" in answer.out.partition("Installed.")[2]
+
+
 @pytest.mark.parametrize(("own", "expected"), [("", "1"), ("0", "0")])
 def test_finetune_sets_it_unless_the_user_has(tmp_path, monkeypatch, own, expected):
     monkeypatch.setenv(VARIABLE, own)
