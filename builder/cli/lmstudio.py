@@ -44,8 +44,6 @@ def lmstudio(
 
     It is installed as a copy beside the stock runtime, which is never changed.
     """
-    from pathlib import Path
-
     from builder.apps.lmstudio import actions
     from builder.apps.lmstudio.checks import hip_major
     from builder.apps.lmstudio.home import BACKEND, choose_stock, find_home, given_path
@@ -78,7 +76,7 @@ def lmstudio(
     )
     if dry_run:
         return actions.show_dry_run(job)
-    log_dir = Path(options.get("log_dir", "logs"), "lmstudio").absolute()
+    log_dir = given_path(options.get("log_dir", "logs")) / "lmstudio"
     return actions.build(job, log_dir, jobs or default_jobs(), verbose=verbose)
 
 

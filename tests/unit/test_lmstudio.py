@@ -153,13 +153,52 @@ def test_kernels_come_from_the_sdk_only_when_the_vendor_has_none(home):
     assert found.supplied.keys() == {"rocblas.dll", *kernels("gfx1103")}
 
 
-def test_a_library_that_therock_names_differently_is_supplied_and_followed(home, tmp_path):
-    imports, folder = {**IMPORTS, "hipblas.dll": ["hipblasCreate"]}, tmp_path / "HIP SDK" / "bin"
-    write(folder, {"hipblas.dll": linked_pe_file({"rocsolver.dll": ["solve"]}, ["hipblasCreate"])})
-    assert "fail: hipblas.dll needs rocsolver.dll" in problems(examine(home, imports=imports))["imports"]
-    write(folder, {"rocsolver.dll": linked_pe_file(exports=["solve"])})
-    assert not problems(found := examine(home, imports=imports))
-    assert found.supplied.keys() == {"hipblas.dll", "rocsolver.dll"}
+def add_therock_blas(sdk, *targets):
+    """Its hipBLAS has another name than LM Studio's, and needs a newer rocBLAS."""
+    needs = {"rocblas.dll": ["rocblas_herk_ex"], "rocsolver.dll": ["solve"]}
+    dlls = {
+        "hipblas.dll": linked_pe_file(needs, ["hipblasCreate"]),
+        "rocsolver.dll": linked_pe_file(exports=["solve"]),
+        "rocblas.dll": linked_pe_file({"libhipblaslt.dll": ["matmul"]}, ["rocblas_herk_ex"]),
+        "libhipblaslt.dll": linked_pe_file(exports=["matmul"]),
+    }
+    write(sdk / "bin", {**dlls, **kernels(*targets)})
+    return dlls.keys()
+
+
+THEROCK_IMPORTS = {"amdhip64_7.dll": HIP_SYMBOLS, "hipblas.dll": ["hipblasCreate"]}
+
+
+def test_the_sdks_hipblas_brings_every_blas_library_and_kernel_of_its_release(home, tmp_path):
+    sdk = tmp_path / "HIP SDK"
+    write(
+        choose_stock(home, None).library_folders()[1], {"libhipblaslt.dll": linked_pe_file(exports=["old"])}
+    )
+    dlls = add_therock_blas(sdk, "gfx1150")
+    write(sdk / "bin/hipblaslt/library", {"gfx1150.co": "", "gfx1201.co": ""})
+    assert not problems(found := examine(home, imports=THEROCK_IMPORTS))
+    assert found.supplied.keys() == {*dlls, *kernels("gfx1150"), "hipblaslt/library/gfx1150.co"}
+    (sdk / "bin" / "rocsolver.dll").unlink()
+    assert (
+        "fail: hipblas.dll needs rocsolver.dll" in problems(examine(home, imports=THEROCK_IMPORTS))["imports"]
+    )
+
+
+def test_the_sdks_rocblas_brings_its_hipblas_and_so_does_a_newer_function(home, tmp_path):
+    hipblas = linked_pe_file({"rocblas.dll": ["rocblas_create"]}, ["hipblasCreate", "hipblasNew"])
+    write(tmp_path / "HIP SDK" / "bin", {"libhipblas.dll": hipblas, **kernels("gfx1150")})
+    both = {"libhipblas.dll", "rocblas.dll"}
+    assert not examine(home).supplied
+    assert both < examine(home, ["gfx1103"]).supplied.keys()
+    assert not problems(found := examine(home, imports={**IMPORTS, "libhipblas.dll": ["hipblasNew"]}))
+    assert both < found.supplied.keys()
+
+
+def test_an_sdk_whose_blas_is_needed_and_has_no_kernels_is_refused_before_any_fetch(lmstudio, tmp_path):
+    add_therock_blas(tmp_path / "HIP SDK")
+    answer = lmstudio("--target", "gfx1150")
+    assert answer.code == 3
+    assert "LM Studio has no hipblas.dll, and the SDK lacks" in answer.err
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from tests.e2e.driver import git
 from tests.lmstudio_home import HIP_SYMBOLS, NAME, add_runtime, kernels, snapshot, write
 from tests.synthetic_wheels import linked_pe_file
 from tests.windows import provision, wine
+from tests.windows.test_doctor import DISPLAY, registry
 from tests.windows.wine import DRIVE
 
 DATA = Path(__file__).with_name("lmstudio")
@@ -19,6 +20,7 @@ HOME = ROOT / "张 三" / ".lmstudio"
 BUILT = ROOT / "built"
 COPY = HOME / "extensions" / "backends" / f"{NAME}-2.47.100"
 CLASH = "cannot overload __host__ __device__ function"
+LISTS_ONE, LISTS_NOTHING = "*count = 1; return 0;", "return 100;"
 CALL = """
 import ctypes, os, sys
 os.add_dll_directory(sys.argv[2])
@@ -32,6 +34,20 @@ def real_dll(name, code, *libraries):
     wine.run(SDK / "bin" / "clang.exe", BUILT / f"{name}.c", *libraries, *link)
 
 
+def hip_runtime(counting):
+    """A stand-in's source. The target's name lies where HIP 6 and 7 put it."""
+    functions = [
+        *(f"{name}(void) {{ return 0; }}" for name in HIP_SYMBOLS),
+        f"hipGetDeviceCount(int *count) {{ {counting} }}",
+        """hipGetDevicePropertiesR0600(char *properties, int index) {
+            const char *name = "gfx1103:xnack-";
+            for (int i = 0; name[i]; i++) properties[1160 + i] = name[i];
+            return 0;
+        }""",
+    ]
+    return "".join(f"__declspec(dllexport) int {function}" for function in functions)
+
+
 def make_hip_sdk():
     """The HIP SDK's layout, with the compilers in bin, around the real clang and its real HIP headers."""
     shutil.copytree(DATA / "sdk", SDK)
@@ -39,7 +55,9 @@ def make_hip_sdk():
     shutil.copytree(wine.SDK / "lib" / "llvm", SDK, dirs_exist_ok=True)
     provision.launcher(SDK / "bin" / "clang.exe", f'{provision.CLANG} -B "@DIR@"')
     export = "__declspec(dllexport) int"
-    real_dll("amdhip64_7", "".join(f"{export} {name}(void) {{ return 0; }}" for name in HIP_SYMBOLS))
+    real_dll("amdhip64_7", hip_runtime(LISTS_NOTHING))
+    real_dll("listing", hip_runtime(LISTS_ONE))
+    real_dll("crashing", hip_runtime("return *(volatile int *)0;"))
     real_dll("rocblas", f"{export} rocblas_create(void) {{ return 2; }}")
     blas = f"int rocblas_create(void); {export} hipblasCreate(void) {{ return rocblas_create(); }}"
     real_dll("libhipblas", blas, BUILT / "rocblas.lib")
@@ -95,6 +113,32 @@ def test_the_cmath_clash_is_met_and_cured_and_the_sdk_is_not_edited(windows, not
     assert f"lms runtime select {NAME}@2.47.100" in run.said and "Flash Attention" in run.said
 
 
+@pytest.mark.parametrize(
+    ("own", "sdks", "status", "words", "is_supplied"),
+    [
+        ("listing", "listing", "pass", "runtime lists gfx1103", False),
+        ("amdhip64_7", "listing", "pass", "lists no GPU; the SDK's lists gfx1103", True),
+        ("crashing", "amdhip64_7", "warn", "access violation", False),
+    ],
+)
+def test_the_copy_gets_the_sdks_hip_runtime_only_if_that_finds_the_gpu(
+    windows, notes, own, sdks, status, words, is_supplied
+):
+    _, vendor = fresh_home(notes)
+    shutil.copy(BUILT / f"{own}.dll", vendor / "amdhip64_7.dll")
+    write(
+        SDK / "bin",
+        {"amdhip64_7.dll": (BUILT / f"{sdks}.dll").read_bytes(), "amd_comgr.dll": linked_pe_file()},
+    )
+    gpu = [(DISPLAY, "MatchingDeviceId", "pci\\ven_1002&dev_15bf"), (DISPLAY, "DriverDesc", "Radeon 780M")]
+    with registry(windows, *gpu):
+        [check] = [check for check in lmstudio(windows).report["checks"] if check["id"] == "devices"]
+    assert check["status"] == status
+    assert words in check["detail"]
+    assert [(COPY / name).exists() for name in ("amdhip64_7.dll", "amd_comgr.dll")] == [is_supplied] * 2
+    assert windows.python(CALL, COPY / "ggml-hip.dll", vendor) == "42"
+
+
 @pytest.mark.parametrize("manifest_version", ["2", "4"])
 def test_the_copy_loads_and_remove_restores_every_byte(windows, notes, manifest_version):
     runtime, vendor = fresh_home(notes, manifest_version=manifest_version)
@@ -132,6 +176,15 @@ def test_a_refusal_changes_nothing(windows, notes, name, content, code, expected
 def test_a_tag_that_is_not_the_runtimes_commit_is_refused(windows, notes):
     fresh_home("llama.cpp release b100 (commit 0000000)")
     assert "was built from 0000000" in lmstudio(windows, "--workspace", ROOT / "other", expect=2).said
+
+
+def test_the_cmath_repair_goes_with_the_toolset_that_needed_it(windows, notes):
+    fresh_home(notes)
+    ledger = ROOT / "toolsets" / "lmstudio" / "2.47.0" / "fixups.json"
+    lmstudio(windows, "--workspace", ROOT / "toolsets")
+    assert "hip-cmath" in ledger.read_text()
+    lmstudio(windows, "--workspace", ROOT / "toolsets", "--msvc-toolset", "v143")
+    assert "hip-cmath" not in ledger.read_text()
 
 
 def test_nothing_is_installed_while_lm_studio_runs(windows, notes):

@@ -1,29 +1,28 @@
 """Whether a new ggml-hip.dll will work in a runtime, and what the SDK must add for that. Writes nothing."""
 
+import functools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
+from builder.apps.lmstudio import libraries
 from builder.apps.lmstudio.home import BACKEND, Runtime
+from builder.apps.lmstudio.libraries import by_name
 from builder.apps.lmstudio.sdk import Sdk
 from builder.diagnose.check import Check, Finding
 from builder.errors import UsageError
-from builder.host.process import WINDOWS
-from builder.host.windows_path import system_folders
 from builder.wheels.dll_imports import is_system_dll
 from builder.wheels.findings import gravest, some
 from builder.wheels.offload import BundleScanner
 from builder.wheels.pe import read_linkage
 
-_HIP_RUNTIME = re.compile(r"amdhip64(?:_(\d+))?\.dll")
-_TARGET = re.compile(r"gfx[0-9a-f]+")
 _KERNELS = "rocblas/library"
 _SAME_REVISION = "Build the llama.cpp revision that this runtime was made from: check --ref and --origin."
 
 
 def hip_major(dll: Path) -> int:
     for name in read_linkage(dll).imports:
-        if found := _HIP_RUNTIME.fullmatch(name):
+        if found := libraries.HIP_RUNTIME.fullmatch(name):
             return int(found[1] or 5)  # The name has had a number since HIP 6.
     raise UsageError(
         f"{dll} imports no HIP runtime.", "Download the runtime again, or pass another --runtime."
@@ -37,11 +36,6 @@ def same_hip(stock: Runtime, major: int, what: str) -> Finding:
     return "fail", f"{what} is for HIP {major}, but {stock.label} uses HIP {wanted}", fix
 
 
-def _by_name(folders: Iterable[Path]) -> dict[str, Path]:
-    """The first folder wins."""
-    return {path.name.lower(): path for folder in reversed(list(folders)) for path in folder.glob("*")}
-
-
 def _lacking(library: Path, targets: Sequence[str]) -> list[str]:
     """rocBLAS starts from a target's index; loose kernels without it are never found."""
     indexes = [path.name.lower() for path in library.rglob("*") if path.is_file()]
@@ -50,28 +44,32 @@ def _lacking(library: Path, targets: Sequence[str]) -> list[str]:
     return [target for target in targets if target not in held]
 
 
-def rocblas_kernels(stock: Runtime, sdk: Sdk, targets: Sequence[str]) -> tuple[Finding, dict[str, Path]]:
-    """Also the SDK's files to add, by their place in the copy.
+def _why_not_own_blas(stock: Runtime, sdk: Sdk, targets: Sequence[str]) -> str:
+    """What shows before anything is compiled."""
+    own = by_name(stock.library_folders())
+    rocblas = own.get("rocblas.dll")
+    if missing := _lacking(rocblas.parent / _KERNELS, targets) if rocblas else targets:
+        return f"LM Studio's rocBLAS has no kernels for {', '.join(missing)}"
+    names = list(filter(libraries.HIPBLAS.fullmatch, by_name([sdk.bin])))
+    return f"LM Studio has no {names[0]}" if names and own.keys().isdisjoint(names) else ""
+
+
+def rocblas_kernels(
+    stock: Runtime, sdk: Sdk, targets: Sequence[str], reason: str = ""
+) -> tuple[Finding, dict[str, Path]]:
+    """Also the SDK's files to add, by their place in the copy. `reason` is a known need for them.
 
     rocBLAS reads the kernels beside its own DLL, and only those of its own release, so the two go together.
     """
-    own = _by_name(stock.library_folders()).get("rocblas.dll")
-    if not (missing := _lacking(own.parent / _KERNELS, targets) if own else targets):
+    if not (reason := reason or _why_not_own_blas(stock, sdk, targets)):
         return ("pass", f"LM Studio's rocBLAS has kernels for {', '.join(targets)}", ""), {}
     library, rocblas = sdk.bin / _KERNELS, sdk.bin / "rocblas.dll"
-    detail = f"LM Studio's rocBLAS has no kernels for {', '.join(missing)}"
     if absent := _lacking(library, targets) if rocblas.is_file() else targets:
         index = library / f"TensileLibrary_lazy_{absent[0]}.dat"
         fix = f"Pass --sdk with an SDK that has them, such as TheRock's for {', '.join(targets)}."
-        return ("fail", f"{detail}, and the SDK lacks {index if rocblas.is_file() else rocblas}", fix), {}
-    # Files that name no target, such as the fallbacks, serve all of them.
-    kernels = [
-        path
-        for path in sorted(library.rglob("*"))
-        if path.is_file() and set(_TARGET.findall(path.relative_to(library).as_posix())) <= set(targets)
-    ]
-    supplied = {path.relative_to(sdk.bin).as_posix(): path for path in [rocblas, *kernels]}
-    return ("pass", f"{detail}; the copy gets the SDK's rocBLAS and kernels", ""), supplied
+        return ("fail", f"{reason}, and the SDK lacks {index if rocblas.is_file() else rocblas}", fix), {}
+    supplied = {rocblas.name: rocblas, **libraries.kernels_for(targets, sdk.bin, _KERNELS)}
+    return ("pass", f"{reason}; the copy gets the SDK's hipBLAS, rocBLAS and kernels", ""), supplied
 
 
 def _device_code(dll: Path, targets: Sequence[str]) -> Finding:
@@ -90,12 +88,23 @@ def _device_code(dll: Path, targets: Sequence[str]) -> Finding:
 class Examination:
     """Follows the imports as Windows will in the copy: its own folder, the vendor's, then the system's."""
 
-    def __init__(self, dll: Path, stock: Runtime, sdk: Sdk, targets: Sequence[str]) -> None:
+    def __init__(
+        self, dll: Path, stock: Runtime, sdk: Sdk, targets: Sequence[str], *, with_sdk_runtime: bool = False
+    ) -> None:
         self._dll, self._stock, self._sdk = dll, stock, sdk
-        kernels, self.supplied = rocblas_kernels(stock, sdk, targets)
+        self._own, self._spare = by_name(stock.library_folders()), by_name([sdk.bin])
+        self._linkage = functools.cache(read_linkage)
+        kernels, self.supplied = rocblas_kernels(stock, sdk, targets, self._blas_lacking())
+        self._preferred = [libraries.BLAS] if self.supplied else []
+        """The names for which the SDK's file wins over LM Studio's."""
+        if with_sdk_runtime:
+            self._preferred += [libraries.HIP_RUNTIME, libraries.RUNTIME_PARTS]
+            self.supplied |= {n: p for n, p in self._spare.items() if libraries.RUNTIME_PARTS.fullmatch(n)}
         self._unresolved: list[Finding] = []
         self._unmatched: list[Finding] = []
         self._follow_imports()
+        if any(map(libraries.HIPBLASLT.fullmatch, self.supplied)):
+            self.supplied |= libraries.kernels_for(targets, sdk.bin, "hipblaslt/library")
         self._check_exports()
         self.checks = [
             Check("hip-major", *same_hip(stock, hip_major(dll), f"The new {BACKEND}")),
@@ -105,30 +114,45 @@ class Examination:
             Check("device-code", *_device_code(dll, targets)),
         ]
 
+    def _blas_lacking(self) -> str:
+        """What the new DLL needs of a BLAS library that the SDK has, and LM Studio's does not offer."""
+        for name, symbols in self._linkage(self._dll).imports.items():
+            if libraries.BLAS.fullmatch(name) and name in self._spare:
+                if name not in self._own:
+                    return f"LM Studio has no {name}"
+                if missing := symbols - self._linkage(self._own[name]).exports:
+                    return f"LM Studio's {name} lacks {some(sorted(missing))}"
+        return ""
+
+    def _takes_from_sdk(self, name: str, system: Container[str]) -> bool:
+        if any(pattern.fullmatch(name) for pattern in self._preferred):
+            return name in self._spare
+        # A second ggml is never added, and a second HIP runtime only when LM Studio's sees no GPU.
+        is_lacking = name not in self._own and name not in system
+        return is_lacking and name in self._spare and not name.startswith(("amdhip64", "ggml"))
+
     def _follow_imports(self) -> None:
-        present = {**_by_name(self._stock.library_folders()), **self.supplied, BACKEND: self._dll}
-        system, spare = _by_name(system_folders()[:1] if WINDOWS else []), _by_name([self._sdk.bin])
-        linked = {self._dll: read_linkage(self._dll)}
-        waiting = [self._dll]
+        system = libraries.system_libraries()
+        waiting = [self._dll, *(path for place, path in self.supplied.items() if place.endswith(".dll"))]
+        seen = set(waiting)
         while waiting:
             importer = waiting.pop()
-            for name, symbols in linked[importer].imports.items():
-                if is_system_dll(name) or (name in system and name not in present):
+            for name, symbols in self._linkage(importer).imports.items():
+                if is_system_dll(name):
                     continue
-                # TheRock names some libraries differently. A second HIP runtime or ggml is never added.
-                if name not in present and name in spare and not name.startswith(("amdhip64", "ggml")):
-                    present[name] = self.supplied[name] = spare[name]
-                if not (provider := present.get(name)):
+                if self._takes_from_sdk(name, system):
+                    self.supplied[name] = self._spare[name]
+                provider = self._dll if name == BACKEND else self.supplied.get(name) or self._own.get(name)
+                if provider:
+                    waiting += {provider} - seen
+                    seen.add(provider)
+                    self._require(importer, symbols - self._linkage(provider).exports, name)
+                elif name not in system:
                     detail = (
                         f"{importer.name} needs {name}, which is not in the runtime or its vendor package."
                     )
                     fix = "Update the GPU driver, or pass --sdk with the ROCm release that the runtime uses."
                     self._unresolved.append(("fail", detail, _SAME_REVISION if "ggml" in name else fix))
-                    continue
-                if provider not in linked:
-                    linked[provider] = read_linkage(provider)
-                    waiting.append(provider)
-                self._require(importer, symbols - linked[provider].exports, name)
         if self.supplied and (self._sdk.root / ".kpack").is_dir():
             detail = (
                 "This SDK keeps some GPU code in .kpack, where its libraries may not find it from the copy."
@@ -137,7 +161,7 @@ class Examination:
 
     def _check_exports(self) -> None:
         exports = read_linkage(self._dll).exports
-        for name, sibling in _by_name([self._stock.folder]).items():
+        for name, sibling in by_name([self._stock.folder]).items():
             if name.endswith((".dll", ".exe", ".node")) and name != BACKEND:
                 self._require(sibling, read_linkage(sibling).imports.get(BACKEND, set()) - exports, BACKEND)
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from builder.errors import NotReadyError, UsageError
+from builder.errors import DamagedFileError, NotReadyError, UsageError
 from builder.host import text
+from builder.host.typed_paths import typed_path
 
 MANIFEST = "backend-manifest.json"
 MARKER = "rocm-build.json"
@@ -17,8 +18,7 @@ _GET_RUNTIME = "lms runtime get llama.cpp-win-x86_64-amd-rocm-avx2 --allow-incom
 
 
 def given_path(value: str) -> Path:
-    # cmd's `set NAME="value"` keeps the quotes.
-    return Path(value.strip().strip('"')).expanduser().absolute()
+    return typed_path(value)
 
 
 def default_home() -> Path:
@@ -77,7 +77,7 @@ class Runtime:
         hint = "Delete that runtime in LM Studio and download it again, or pass another --runtime."
         try:
             manifest = json.loads(text.decode(path.read_bytes()))
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RecursionError) as error:
             raise UsageError(f"{path} is damaged: {getattr(error, 'strerror', error)}.", hint) from error
         match manifest:
             case {"name": str(), "version": str(), "gpu": {"targets": list()} | {"framework": str()}}:
@@ -102,7 +102,7 @@ class Runtime:
                 for entry in display.get("releaseNotes", ())
                 if entry.get("version") == version
             )
-        except (OSError, ValueError, TypeError, KeyError, AttributeError):
+        except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError, DamagedFileError):
             return None
         pattern = r"llama\.cpp release\W+(b\d+)\b(?:\W+commit\W+([0-9a-f]{7,40})\b)?"
         found = re.findall(pattern, notes.lower())

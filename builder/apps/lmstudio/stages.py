@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from builder.apps.lmstudio import checks, copies
+from builder.apps.lmstudio import checks, copies, devices
 from builder.apps.lmstudio.home import BACKEND, MANIFEST, MARKER
 from builder.apps.lmstudio.job import Job
 from builder.config.plan import Source
@@ -144,7 +144,10 @@ class Compile(JobStage):
         if read_note(note) != self._foundation():
             files.remove(job.build)
             write_document(note, self._foundation())
-        steps = list(self.commands())
+        steps, owner = list(self.commands()), f"{job.toolchain.identity} with {job.sdk.identity}"
+        # A repair that another toolset needed can break this one. If it is still needed, it comes back.
+        for fixup in job.ledger.repairs_not_for([owner]):
+            job.ledger.revert(fixup)
 
         def attempt() -> None:
             job.ledger.write_support_files()
@@ -156,7 +159,7 @@ class Compile(JobStage):
             try:
                 with_retries(activity, attempt)
             except CommandError as error:
-                if (remedy := next(job.ledger.repair(error.output), None)) is None:
+                if (remedy := next(job.ledger.repair(error.output, owner), None)) is None:
                     raise
                 activity.notice(f"Applied the fixup {remedy[0].id} ({remedy[1]}); trying again.")
         if not job.dll.is_file():
@@ -170,8 +173,10 @@ class Examine(JobStage):
     always_runs = True
 
     def run(self, activity: Activity) -> Outcome:
-        found = checks.Examination(self.job.dll, self.job.stock, self.job.sdk, self.job.targets)
-        self.checks = found.checks
+        parts = self.job.dll, self.job.stock, self.job.sdk, self.job.targets
+        listing, with_sdk_runtime = devices.choose_runtime(*parts)
+        found = checks.Examination(*parts, with_sdk_runtime=with_sdk_runtime)
+        self.checks = [*found.checks, Check("devices", *listing)]
         for check in self.checks:
             (activity.notice if check.status in ("warn", "not-run") else activity.log)(check.line)
         if failures(self.checks):
