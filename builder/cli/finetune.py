@@ -54,28 +54,24 @@ def finetune(
     as_json: Json = False,
 ) -> None:
     """Set up and run LLaMA-Factory on one GPU."""
-    from pathlib import Path
-
     from builder.apps.finetune.actions import Actions
     from builder.apps.finetune.environment import Precision
     from builder.host.python import find_interpreter
+    from builder.host.typed_paths import expanded, typed_path
     from builder.ui.output import output
-
-    def located(name: str) -> Path:
-        return Path(name).expanduser().absolute()
 
     if sum(map(bool, (install, self_test, init, check, train, webui, shim))) != 1:
         raise UsageError(
             "finetune does one thing at a time.",
             "Give one of --install, --self-test, --init, --check, --train, --webui and --shim.",
         )
-    actions = Actions(find_interpreter(python), gpu, located(log_dir), verbose)
+    actions = Actions(find_interpreter(expanded(python)), gpu, typed_path(log_dir), verbose)
     if install:
         actions.install(release)
     elif check:
-        actions.check(located(check))
+        actions.check(typed_path(check))
     elif train:
-        actions.train(located(train))
+        actions.train(typed_path(train))
     elif webui:
         actions.webui(port)
     elif shim:
@@ -85,9 +81,9 @@ def finetune(
             output.say("Warning: no --template was given, so the generic one is used.")
             template = "default"
         # The children run in other folders.
-        model = str(located(model)) if located(model).is_dir() else model
+        model = str(typed_path(model)) if typed_path(model).is_dir() else model
         chosen: Precision | None = precision.value if precision else None
         if init:
-            actions.init(located(init), model, template or "smollm2", chosen)
+            actions.init(typed_path(init), model, template or "smollm2", chosen)
         else:
             actions.self_test(model, template or "smollm2", chosen)

@@ -32,33 +32,32 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Test an installed ROCm torch, on the GPU if there is one."""
-    from pathlib import Path
-
     from builder.diagnose.check import failures
     from builder.errors import SmokeError
     from builder.host.environment import base_changes
     from builder.host.python import find_interpreter
+    from builder.host.typed_paths import expanded, typed_path
     from builder.ui.checks import show_checks
     from builder.ui.job_report import report_checks
-    from builder.ui.junit import write_junit
+    from builder.ui.junit import check_writable, write_junit
     from builder.ui.output import output
     from builder.verify import runner
     from builder.verify.bundle_test import verify_bundle
     from builder.wheels.bundle import Bundle
 
-    executable = (interpreter := find_interpreter(python)).executable
+    if report := typed_path(junit) if junit else None:
+        check_writable(report)
+    executable = (interpreter := find_interpreter(python and expanded(python))).executable
     output.say(f"Testing the torch of {bundle or executable}.")
     request = runner.Request(executable, base_changes(), require_gpu=require_gpu)
     seconds = timeout or runner.DEFAULT_TIMEOUT
     if bundle:
-        result = verify_bundle(
-            Bundle.open(Path(bundle).expanduser().absolute()), interpreter, request, seconds
-        )
+        result = verify_bundle(Bundle.open(typed_path(bundle)), interpreter, request, seconds)
     else:
         result = runner.verify(request, timeout=seconds)
     report_checks(result.checks)
-    if junit:
-        write_junit(Path(junit), (), result.checks)
+    if report:
+        write_junit(report, (), result.checks)
     show_checks(result.checks, tested_on_gpu=result.tested_on_gpu, present_targets=result.present_targets)
     if not result.tested_on_gpu:
         output.say("\nNot tested on a GPU.")

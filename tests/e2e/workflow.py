@@ -39,7 +39,7 @@ class Step:
 
 
 def _find(step_id):
-    for path in WORKFLOWS.glob("wheels*.yml"):
+    for path in sorted(WORKFLOWS.glob("wheels*.yml")):
         for job in yaml.safe_load(path.read_text())["jobs"].values():
             for step in job.get("steps", ()):
                 if step.get("id") == step_id:
