@@ -10,7 +10,7 @@ from builder.host.git import Repository
 from builder.sources import objects
 from builder.sources.objects import SUBMODULE_MODE, Entries, Entry
 
-YOURS, UPSTREAMS = "~yours", "~upstream"
+YOURS, UPSTREAMS = SIDES = "~yours", "~upstream"
 """Endings for the side of a clash that cannot stay at its path."""
 _MARK = re.compile(rb"^(<{7,}|>{7,}) your edit", re.MULTILINE)
 _UPSTREAM_STAGE, _USER_STAGE = 2, 3
@@ -21,7 +21,7 @@ def clashes(root: Path, edits: Iterable[str]) -> list[str]:
     return [
         path
         for path in edits
-        if (path.endswith((YOURS, UPSTREAMS)) and objects.is_file(root, path))
+        if (path.endswith(SIDES) and objects.is_file(root, path))
         or ((root / path).is_file() and _MARK.search((root / path).read_bytes()))
     ]
 

@@ -109,7 +109,7 @@ def restore_times(tree: SourceTree) -> None:
 
 def check_conflicts(tree: SourceTree, edits: Collection[str] | None = None) -> None:
     if unresolved := merging.clashes(tree.root, tree.hand_edits() if edits is None else edits):
-        beside = [path for path in unresolved if path.endswith((merging.YOURS, merging.UPSTREAMS))]
+        beside = [path for path in unresolved if path.endswith(merging.SIDES)]
         ways = {
             "Both versions are in the file, between conflict marks.": len(beside) < len(unresolved),
             f"A name that ends in {merging.YOURS} or {merging.UPSTREAMS} holds the side that could not stay "

@@ -22,6 +22,7 @@ from builder.host.documents import read_cache, write_document
 from builder.host.git import Repository
 from builder.host.process import Changes
 from builder.sources import objects, products, provenance, saving
+from builder.sources.merging import SIDES
 from builder.sources.objects import BASELINE as BASELINE
 from builder.sources.objects import UPSTREAM as UPSTREAM
 from builder.sources.objects import Entries, Entry, baseline_of, recorded
@@ -161,9 +162,11 @@ class SourceTree:
         for prefix, listed in self.each(lambda repository: (self.prefix(repository), _status(repository))):
             for kind, path in listed:
                 {"?": found.untracked, "!": found.ignored}.get(kind, found.tracked).add(prefix + path)
-        for entry in filter(provenance.in_hip_folder, found.ignored):
-            sources = filter(provenance.is_source, saving.files_below(self.root, entry))
+        for entry in list(filter(provenance.in_hip_folder, found.ignored)):
+            found.ignored.update(below := list(saving.files_below(self.root, entry)))
+            sources = filter(provenance.is_source, below)
             found.untracked.update(p for p in sources if not provenance.looks_generated(self.root / p))
+        found.untracked.update(path for path in found.ignored if path.endswith(SIDES))
         found.untracked.difference_update([p for p in found.untracked if provenance.is_result(self.root / p)])
         return found
 

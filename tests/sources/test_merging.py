@@ -53,6 +53,11 @@ CLASHES = {
     "binary": ({TABLE: "\0mine"}, {TABLE: b"\0theirs"}, {TABLE: "\0mine", f"{TABLE}~upstream": "\0theirs"}),
     "deleted by the user": ({CORE: None}, {CORE: b"theirs"}, {f"{CORE}~upstream": "theirs"}),
     "deleted upstream": ({CORE: "mine"}, {CORE: None}, {f"{CORE}~yours": "mine"}),
+    "in an ignored folder": (
+        {"aten/hip/scale.hip": "mine"},
+        {"aten/cuda/scale.cu": None},
+        {"aten/hip/scale.hip~yours": "mine"},
+    ),
     "upstream's folder": (
         {"csrc/x": "mine"},
         {"csrc/x/a": b"theirs"},
