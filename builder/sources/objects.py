@@ -1,4 +1,4 @@
-"""Moves files into and out of git's object store. The repository's own index and HEAD are never touched."""
+"""Moves files into and out of git's object store, and keeps the tool's refs. No file of the tree is touched."""
 
 import contextlib
 import os
@@ -92,12 +92,12 @@ def staged(repository: Repository) -> Iterator[tuple[str, int, Entry]]:
         yield path, int(stage), Entry(mode, blob)
 
 
-def stage(repository: Repository, entries: Mapping[str, Entry | None], some_id: str) -> None:
-    """`some_id` gives the length of this repository's ids."""
-    gone = Entry("0", "0" * len(some_id))
-    ordered = sorted(entries.items(), key=lambda item: item[1] is not None)
-    rows = [f"{' '.join(entry or gone)}\t{path}" for path, entry in ordered]
-    repository.git("update-index", "--add", "--replace", "-z", "--index-info", paths=rows)
+def stage(repository: Repository, commit: str, paths: Collection[str]) -> None:
+    """Gives these paths the commit's version in the repository's own index."""
+    if paths:
+        repository.git(
+            "reset", "--quiet", commit, "--pathspec-from-file=-", "--pathspec-file-nul", paths=[*paths]
+        )
 
 
 def behind_link(root: Path, path: str) -> bool:
@@ -126,7 +126,7 @@ def export(repository: Repository, entries: Mapping[str, Entry | None], folder: 
     """Writes the files below `folder` as a checkout would, line ends included."""
     if present := {path: entry for path, entry in entries.items() if entry}:
         with own_index(repository) as scratch:
-            stage(scratch, present, next(iter(present.values())).blob)
+            scratch.git("read-tree", commit(repository, [], present, "files to write"))
             scratch.git("checkout-index", "--all", "--force", f"--prefix={folder.as_posix()}/")
 
 
@@ -135,11 +135,14 @@ def _quoted(path: str) -> bytes:
     return b'"' + escaped + b'"'
 
 
-def commit(repository: Repository, parents: list[str], entries: Entries, subject: str) -> str:
+def commit(
+    repository: Repository, parents: list[str], entries: Mapping[str, Entry | None], subject: str
+) -> str:
     """The first parent with `entries` changed. No hook runs, and no identity or signature is needed."""
     message = OUR_SUBJECT + subject
     head = [f"commit {SCRATCH}", "mark :1", "committer rocm-build <rocm-build@localhost> now"]
-    head += [f"data {len(message)}", message, f"from {parents[0]}", *(f"merge {p}" for p in parents[1:])]
+    head += [f"data {len(message)}", message]
+    head += [f"{'merge' if number else 'from'} {parent}" for number, parent in enumerate(parents)]
     lines = [line.encode() for line in head]
     lines += [b"D " + _quoted(path) for path, entry in entries.items() if entry is None]
     lines += [f"M {' '.join(entry)} ".encode() + _quoted(path) for path, entry in entries.items() if entry]

@@ -5,6 +5,7 @@ Only `is_machine_made`, for a file that is known to have appeared during a build
 """
 
 import re
+import tempfile
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
@@ -70,8 +71,10 @@ def is_result(path: Path) -> bool:
 
 def _named_by_build_scripts(repository: Repository, names: Collection[str]) -> set[str]:
     search = ["grep", "-h", "-o", "-w", "-I", "-F", "--no-color", "--no-line-number", "--no-column"]
-    command = repository.command("--no-literal-pathspecs", *search, "-f", "-", "HEAD", "--", *_BUILD_SCRIPTS)
-    found = command.capture(stdin="\n".join(names).encode(errors="surrogateescape"))
+    with tempfile.TemporaryDirectory() as folder:
+        (listed := Path(folder, "names")).write_bytes("\n".join(names).encode(errors="surrogateescape"))
+        where = ["-f", str(listed), "HEAD", "--", *_BUILD_SCRIPTS]
+        found = repository.command("--no-literal-pathspecs", *search, *where).capture()
     return set(found.stdout.decode(errors="surrogateescape").splitlines())
 
 

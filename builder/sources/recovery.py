@@ -53,7 +53,7 @@ def _undo_half_a_checkout(tree: SourceTree, repository: Repository, head: str, t
     saving.save(tree, [prefix + path for path in partial], _UNDONE)
     undone = {path: old[path] for path in [*whole, *partial]}
     tree.write(repository, undone, proven)
-    objects.stage(repository, old, head)
+    objects.stage(repository, head, old)
     refresh_index(repository)
 
 

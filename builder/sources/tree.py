@@ -216,7 +216,7 @@ class SourceTree:
     def adopt_baseline(self, repository: Repository, commit: str, changed: Entries) -> None:
         """What the user has staged elsewhere stays staged, and HEAD stays on the user's own commit."""
         follows = repository.git("rev-parse", "HEAD") == baseline_of(repository)
-        objects.stage(repository, changed, commit)
+        objects.stage(repository, commit, changed)
         refresh_index(repository)
         refs = {objects.NEXT_BASELINE: None, BASELINE: commit}
         objects.set_refs(repository, {"HEAD": commit, **refs} if follows else refs)
@@ -262,7 +262,7 @@ class SourceTree:
             # A name that ends in a slash is a repository of the user's own.
             entries = {name: tracked.get(name) for name in names if not name.endswith("/")}
             self.write(repository, entries, {name: (proven or {}).get(prefix + name) for name in entries})
-            objects.stage(repository, entries, baseline)
+            objects.stage(repository, baseline, entries)
             refresh_index(repository)
 
     def return_to_baseline(self) -> None:
