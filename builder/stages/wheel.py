@@ -121,7 +121,7 @@ class BuildWheel(BuildStage):
     def _compile(self, activity: Activity, changes: Changes) -> None:
         # Only vision and audio have a neighbour, and only the tool's own Ninja is sure to draw on a pool.
         can_grow = self.project != "torch" and activity.jobs < self.build.jobs and _uses_own_ninja(self.build)
-        with activity.growing_jobs() if can_grow else contextlib.nullcontext({}) as pool:
+        with activity.growing_jobs() if can_grow else contextlib.nullcontext[Changes]({}) as pool:
             command = self._command(activity.jobs, {**changes, **pool})
             activity.execute(command, watchers(self.build, self.project, self.folder, activity))
 
