@@ -80,3 +80,11 @@ def test_a_new_submodule_commit_is_fetched_and_hipified(workspace, tmp_path):
     workspace.rehearse("--update", "--until", "patch")
     text = (workspace.torch / "third_party/kineto/libkineto/CMakeLists.txt").read_text(encoding="utf-8")
     assert "A newer em dash" in text and "HIP_PLATFORM_AMD" in text
+
+
+def test_clean_finds_no_work_of_the_users_in_untouched_checkouts(workspace):
+    for ref in ("2.10", "2.11"):
+        workspace.rehearse("--torch", ref, "--until", "patch")
+    run = workspace.command("clean", "--level", "all")
+    assert not workspace.torch.exists() and not (workspace.root / "therock").exists()
+    assert "saved" not in run.said
