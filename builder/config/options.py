@@ -38,10 +38,11 @@ _FROM_VARIABLES = (
 _THIS_RUN_ONLY = ("update", "from", "until", "time_limit", "discard_edits", "junit")
 _SAVED = "last-build.json"
 _NOT_TEXT: dict[str, Any] = {
-    "target": list[str] | str,
-    "jobs": str | int,
-    **dict.fromkeys((*_SWITCHES, "allow_stand_in", "discard_edits"), bool),
+    "target": dict[str, list[str] | str],
+    "jobs": dict[str, str | int],
+    **dict.fromkeys((*_SWITCHES, "allow_stand_in", "discard_edits"), dict[str, bool]),
 }
+"""Models for one saved option under its name, so that a message can give the name."""
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def load(workspace: Path) -> Options:
         )
     options: Options = {}
     for name, value in saved.options.items():
-        options |= checked({name: value}, dict[str, _NOT_TEXT.get(name, str)], path, hint)  # type: ignore[misc]
+        options |= checked({name: value}, _NOT_TEXT.get(name, dict[str, str]), path, hint)
     # Credentials are never saved; the option's variable can supply them again.
     for name, value in options.items():
         if _variable(name) and without_credentials(_variable(name)) == value:

@@ -71,12 +71,10 @@ def test_a_test_venv_that_was_altered_is_made_anew_in_two_pip_runs(workspace):
     assert (site / "_rocm_sdk_core" / "stand-in.txt").read_text() == "Not ROCm.\n"
 
 
-def test_a_mirror_of_the_same_sdk_compiles_and_bundles_nothing(workspace, tmp_path):
+def test_an_index_counts_by_the_content_of_its_sdk(workspace, tmp_path):
     mirror = shutil.copytree(workspace.inputs / "indexes" / "rocm", tmp_path / "mirror")
     assert workspace.rehearse("--index-url", mirror).ran == {"sdk"}
 
-
-def test_another_sdk_of_the_same_version_is_compiled_against_and_bundled(workspace, tmp_path):
     serve_rocm(tmp_path / "other", "7.14.0", {}, core={"_rocm_sdk_core/other.txt": b"other"})
     run = workspace.rehearse("--index-url", tmp_path / "other")
     [offered] = (tmp_path / "other").glob("rocm-sdk-core/*.whl")

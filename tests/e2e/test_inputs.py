@@ -34,7 +34,13 @@ def closed_port():
 
 @pytest.mark.parametrize(
     ("ref", "torch"),
-    [("therock-7.13", "2.10"), ("therock-7.14", "2.10"), ("16adc4d87", "2.13"), ("89553ce37", "2.14")],
+    [
+        ("therock-7.13", "2.10"),
+        ("therock-7.14", "2.10"),
+        ("16adc4d87", "2.13"),
+        ("89553ce37", "2.10"),
+        ("89553ce37", "2.14"),
+    ],
 )
 def test_real_therock_builds_three_wheels_unmodified(real_therock, tmp_path, ref, torch):
     workspace = Workspace(tmp_path / "w", tree=torch)

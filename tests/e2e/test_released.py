@@ -41,6 +41,10 @@ def test_its_workspace_keeps_its_pins_and_edit_and_compiles_nothing(finished):
     assert workspace.evaluate("torch.native.mini_add(2, 3)") == "6"
 
 
+def test_an_update_moves_its_workspace_to_todays_table(finished):
+    assert "ROCm 10.0.0 and TheRock 16adc4d875fd" in finished[0].rehearse("--update", "--dry-run").said
+
+
 def test_its_sdk_installed_again_is_the_same_sdk(finished):
     workspace, _ = finished
     shutil.rmtree(workspace.tree / "venv")

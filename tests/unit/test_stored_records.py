@@ -3,12 +3,14 @@
 import json
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
 from builder.config.options import save
 from builder.engine.state import Record, State
 from builder.engine.workspace import occupy
+from builder.stages.bug_report import write_report
 from builder.wheels.bundle import Bundle
 from tests.synthetic_bundles import write_test_bundle
 from tests.synthetic_wheels import write_wheel
@@ -71,6 +73,20 @@ def test_misshapen_saved_options_are_refused_by_name(cli, workspace, keys, value
     answer = cli(*words, "--workspace", workspace)
     assert answer.code == 2
     assert "last-build.json is damaged" in answer.err
+
+
+def test_a_password_that_the_release_stored_goes_no_further(workspace, tmp_path):
+    url = "https://me:it's-hidden@host/a.git?token=hidden&ref=1"
+    pin = {"origin": url, "ref": "release/2.10", "resolved": "0" * 40, "stamp": "0" * 14}
+    (workspace / "2.10" / "lock.json").write_text(json.dumps({"format": 1, "pins": {"torch": pin}}))
+    (log := tmp_path / "preflight.log").write_text(f"fetching {url}\n")
+    State(workspace / "2.10" / "state.json", workspace).save("preflight", Record("failed", log=str(log)))
+    write_report(tmp_path / "report.zip", workspace, [])
+    with zipfile.ZipFile(tmp_path / "report.zip") as report:
+        assert json.loads(report.read("lock.json"))["torch"]["origin"] == "https://host/a.git?ref=1"
+        assert (
+            report.read("logs/preflight-failed.log") == b"fetching https://****@host/a.git?token=****&ref=1\n"
+        )
 
 
 @pytest.fixture
