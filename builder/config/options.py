@@ -127,7 +127,8 @@ def load(workspace: Path) -> Options:
         )
     options: Options = {}
     for name, value in saved.options.items():
-        options |= checked({name: value}, _NOT_TEXT.get(name, dict[str, str]), path, hint)
+        model: Any = _NOT_TEXT.get(name, dict[str, str])
+        options |= checked({name: value}, model, path, hint)
     # Credentials are never saved; the option's variable can supply them again.
     for name, value in options.items():
         if _variable(name) and without_credentials(_variable(name)) == value:

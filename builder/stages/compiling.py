@@ -54,15 +54,18 @@ def compile_changes(build: Build, jobs: int, *, with_sdk: bool = True) -> Change
     }
 
 
+def users_variables(build: Build) -> dict[str, str]:
+    """What the shell and the recipe say about how to compile."""
+    inherited = environment.inherited_build_variables()
+    names = sorted(inherited.keys() - build.toolchain.overrides)
+    return {name: inherited[name] for name in names} | build.recipe.env
+
+
 def variable_inputs(build: Build) -> dict[str, str]:
     """Switches are shown in a stage's reason; any other value may be private."""
-    inherited = environment.inherited_build_variables()
-    variables = {
-        name: inherited[name] for name in sorted(inherited.keys() - build.toolchain.overrides)
-    } | build.recipe.env
     return {
         f"variable {name}": value if len(value) < 6 else digest(value)
-        for name, value in variables.items()
+        for name, value in users_variables(build).items()
         if not is_secret_name(name)
     }
 

@@ -1,17 +1,12 @@
 """Chooses what reads the output of a project's compile."""
 
 from builder.engine.activity import Activity, Watcher
-from builder.host import environment
 from builder.monitoring.configure import ConfigureWatcher, is_on
 from builder.monitoring.time_left import TimeLeftWatcher
 from builder.monitoring.variables import VariableWatcher
 from builder.stages.build_folder import BuildFolder
+from builder.stages.compiling import users_variables
 from builder.stages.context import Build
-
-
-def users_variables(build: Build) -> dict[str, str]:
-    inherited = environment.inherited_build_variables()
-    return {name: inherited[name] for name in inherited.keys() - build.toolchain.overrides} | build.recipe.env
 
 
 def wants_distributed(build: Build) -> bool:
