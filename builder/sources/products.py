@@ -78,7 +78,11 @@ def unproven(tree: "SourceTree", survey: "Survey") -> list[str]:
 @contextlib.contextmanager
 def noting(tree: "SourceTree", hand_edits: Collection[str]) -> Iterator[None]:
     pulse, over = tree.records / _PULSE, threading.Event()
-    before, doubtful = _loose_files(tree, tree.survey()), tree.note().get("doubtful", {})
+    survey = tree.survey()
+    before, doubtful = _loose_files(tree, survey), tree.note().get("doubtful")
+    if doubtful is None:
+        # The record of the last build's products may have been lost.
+        doubtful = tree.digests(_made_by_build(tree, survey.untracked.intersection(hand_edits)))
     write_document(pulse, {"hand_edits": sorted(hand_edits)})
 
     def beat() -> None:

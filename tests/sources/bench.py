@@ -77,7 +77,7 @@ class Compile(BuildStage):
                     objects[name] = [path.stat().st_mtime_ns, path.read_text("latin-1")]
                     bench.last.compiled.add(name)
             for name, content in PRODUCTS.items():
-                (bench.torch / name).write_bytes(content)
+                bench.write(name, content.decode())
             store.parent.mkdir(exist_ok=True)
             store.write_text(json.dumps(objects))
             bench.moment("link")

@@ -37,7 +37,7 @@ def test_the_record_of_the_checkout_can_be_lost(edited, text):
     (edited.records / "checkout.json").write_text(text)
     assert edited.ok().ran == set()
     (edited.records / "checkout.backup.json").write_text(text)
-    assert {CORE, INNER} <= set(edited.ok().hand_edits)
+    assert edited.ok().hand_edits == [CORE, INNER]
     assert edited.last.compiled == set()
 
 
