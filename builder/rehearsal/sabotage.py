@@ -11,7 +11,7 @@ from builder.config.options import Options
 from builder.config.plan import resolve_plan
 from builder.engine.events import Event, Started
 from builder.host import files
-from builder.host.documents import read_note, write_document
+from builder.host.documents import read_cache, write_document
 from builder.host.environment import git_settings
 from builder.stages.bundle import bundle_folder
 from builder.stages.context import Build
@@ -36,7 +36,7 @@ class Sabotage:
         os.environ.update(self._environment)
 
     def _mend(self) -> None:
-        for name in read_note(self._record).get("damaged", ()):
+        for name in (read_cache(self._record, dict[str, list[str]]) or {}).get("damaged", ()):
             path = Path(self._options["workspace"], name)
             if (original := path.with_name(path.name + ".intact")).exists():
                 files.replace(original, path)
