@@ -57,12 +57,11 @@ def python(build, finished):
     return venv / "bin" / "python"
 
 
-def inspection(build, finished, target):
-    wheels = [outside(path) for path in finished.report["wheels"]]
-    python_tag = wheels[0].name.split("-")[2]
+def inspection(build, finished, package, target):
+    [wheel] = [outside(path) for path in finished.report["wheels"] if f"/{package}-" in path]
     folder = outside(build.tree / "torch" / "build")
-    expected = Expectation((target,), python_tag, "linux-x86_64", ROCM_VERSION, False, folder)
-    return {check.id: check for check in inspect_wheels(wheels, [], expected)}
+    expected = Expectation((target,), wheel.name.split("-")[2], "linux-x86_64", ROCM_VERSION, False, folder)
+    return {check.id: check for check in inspect_wheels([wheel], [], expected)}
 
 
 def test_the_installed_torch_is_a_rocm_build(python):
@@ -70,17 +69,18 @@ def test_the_installed_torch_is_a_rocm_build(python):
     assert root.call(python, "-c", code).startswith("6.4")
 
 
-def test_inspection_finds_the_targets_code(build, finished):
-    checks = inspection(build, finished, "gfx1150")
+@pytest.mark.parametrize("package", ["torch", "torchvision"])
+def test_inspection_finds_the_targets_code(build, finished, package):
+    checks = inspection(build, finished, package, "gfx1150")
     assert checks["device-code"].status == "pass"
     assert checks["optimisation"].status == "pass"
 
 
-@pytest.mark.parametrize("library", ["libtorch_hip.so", "_C.so"])
-def test_inspection_refuses_the_same_wheels_for_another_target(build, finished, library):
-    check = inspection(build, finished, "gfx1100")["device-code"]
+@pytest.mark.parametrize("package", ["torch", "torchvision"])
+def test_inspection_refuses_the_same_wheel_for_another_target(build, finished, package):
+    check = inspection(build, finished, package, "gfx1100")["device-code"]
     assert check.status == "fail"
-    assert library in check.detail
+    assert f"{package} has device code for gfx1150, but none for gfx1100" in check.detail
 
 
 def test_verify_passes_on_the_cpu_and_runs_nothing_on_a_gpu(build, python):
