@@ -16,7 +16,10 @@ from tests.real.tier import RealBuild
 
 KILL_AFTER_OBJECTS = (150, 600, 1250)
 UPSTREAM_TESTS = {"test_torch.py": "torch", "test_nn.py": "torch", "test_ops.py": "vision"}
-EXPECTED_FAILURES = {}
+EXPECTED_FAILURES = {
+    "test_bf16_supported_on_cpu": "It expects a torch without ROCm.",
+    "test_batchnorm_nhwc_cpu": "Its float32 sums miss the tolerance on two threads, and meet it on 1, 4 or 8.",
+}
 """Tests that fail because of this tier's settings, each with the setting."""
 
 
