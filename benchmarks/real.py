@@ -91,13 +91,14 @@ def manual_rebuild() -> float:
     outside(tree / "torch/build/CMakeCache.txt").unlink()
     for project in ("vision", "audio"):
         shutil.rmtree(outside(tree / project / "build"))
-    root.call(
+    script = root.command(
         *(venv / "bin/python", "build_prod_wheels.py", "build", "--pytorch-rocm-arch", "gfx1150"),
         *("--pytorch-dir", tree / "torch", "--output-dir", wheels),
         *("--pytorch-vision-dir", tree / "vision", "--pytorch-audio-dir", tree / "audio"),
         cwd=f"/{scripts.relative_to(root.ROOT)}",
         **variables,
     )
+    subprocess.run(script, check=True, capture_output=True)
     built = [wheels / path.name for path in outside(wheels).glob("*.whl")]
     root.call(user_python, "-m", "pip", "install", "--force-reinstall", "--no-deps", *built)
     root.call(user_python, "-c", "import torch, torchaudio, torchvision; torch.ones(2).sum()")

@@ -105,4 +105,4 @@ class RealBuild:
         rows = [line.split("\t") for line in record.read_text().splitlines()] if record.exists() else []
         objects = [Compiled(*map(float, row[:4]), *row[4:]) for row in rows]
         builds = tuple(f"{self.tree / project}/build/" for project in ("torch", "vision", "audio"))
-        return [o for o in objects if o.output.startswith(builds) and "/CMakeScratch/" not in o.output]
+        return [o for o in objects if o.output.startswith(builds) and "/cmTC_" not in o.output]
