@@ -7,7 +7,6 @@ from pathlib import Path
 
 from builder.config.options import Options
 from builder.config.plan import Plan, resolve_plan
-from builder.diagnose.explain import explain_text
 from builder.engine.activity import Activity
 from builder.engine.events import Listener, Result
 from builder.engine.signals import stop_on_signals
@@ -19,13 +18,11 @@ from builder.host.python import Interpreter
 from builder.host.secrets import Redactor
 from builder.nightly.movement import is_unchanged, last_published
 from builder.stages.pipeline import Pipeline, Summary
-from builder.ui.explanation import explanation_lines
 from builder.ui.junit import check_writable
 from builder.ui.output import output
 from builder.ui.plain import PlainView
 from builder.ui.summary import describe_plan, show_dry_run, show_summary
 from builder.ui.views import watching
-from builder.verify.after_install import settings_to_make
 from builder.wheels.bundle import Bundle
 from builder.wheels.deployment import deploy, is_deployed
 
@@ -80,6 +77,10 @@ def run_occupied(
 
 
 def run_install(bundle: Bundle, python: Interpreter, log_dir: Path, *, devel: bool, verbose: bool) -> None:
+    from builder.diagnose.explain import explain_text
+    from builder.ui.explanation import explanation_lines
+    from builder.verify.after_install import settings_to_make
+
     log = log_dir / "install.log"
     log_dir.mkdir(parents=True, exist_ok=True)
     if log.exists():

@@ -22,6 +22,12 @@ _BUILD_VARIABLE = re.compile(
     r"USE_\w+|BUILD_(TEST|BINARY|CAFFE2|FUNCTORCH|SHARED_LIBS|CUSTOM_PROTOBUF)|CC|CXX|(C|CXX|CPP|LD|HIP)FLAGS"
     r"|CMAKE_(?!BUILD_PARALLEL_LEVEL)\w+|HIPCC_\w+|DEBUG|REL_WITH_DEB_INFO|BLAS"
 )
+_SWITCHED_OFF = re.compile(r"(?i)|0|OFF|NO|N|FALSE|IGNORE|(.*-)?NOTFOUND")
+
+
+def is_on(value: str) -> bool:
+    """As CMake reads a switch."""
+    return not _SWITCHED_OFF.fullmatch(value)
 
 
 def base_changes() -> dict[str, str | None]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from builder.errors import StageError
+from builder.host.environment import is_on
 from builder.host.text import decode_output
 
 _FEATURES = {"USE_DISTRIBUTED": "torch.distributed", "USE_FLASH_ATTENTION": "flash attention"}
@@ -12,13 +13,7 @@ _SETTING = re.compile(rb"(?m)^-- +(USE_ROCM|USE_DISTRIBUTED|USE_FLASH_ATTENTION)
 _TARGETS = re.compile(rb"Building PyTorch for GPU arch: *([^\r\n]*)")
 _FINISHED = b"-- Build files have been written to"
 _BAD_BUILD_FILES = re.compile(rb"ninja: error: (?:\S+\.ninja:\d+: |(?:loading|rebuilding) '\S*\.ninja')")
-_FALSE = re.compile(r"(?i)|0|OFF|NO|N|FALSE|IGNORE|(.*-)?NOTFOUND")
 _AGAIN = "Then run the same command again, which configures afresh."
-
-
-def is_on(value: str) -> bool:
-    """As CMake reads a switch."""
-    return not _FALSE.fullmatch(value)
 
 
 @dataclass

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Mapping
 
+from builder.host.environment import is_on
 from builder.host.process import variable_key
 from builder.host.secrets import MASK, is_secret_name
 from builder.host.text import decode_output
-from builder.monitoring.configure import is_on
 
 _HEADING = b":: Env:"
 _ASSIGNMENT = re.compile(r"  (\w+)=(.*)")

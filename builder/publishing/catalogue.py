@@ -2,10 +2,7 @@
 
 import base64
 import re
-import urllib.error
-import urllib.request
 from dataclasses import replace
-from http.client import HTTPException, InvalidURL
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import unquote_to_bytes, urlsplit
@@ -89,7 +86,9 @@ def read_catalogue(site: Path) -> Catalogue:
     return read_stored(site / CATALOGUE, Catalogue, _HINT) or Catalogue()
 
 
-def _request(site_url: str) -> urllib.request.Request:
+def _download(site_url: str) -> bytes:
+    import urllib.request
+
     parts = urlsplit(site_url)
     login, _, host = parts.netloc.rpartition("@")
     request = urllib.request.Request(
@@ -98,17 +97,22 @@ def _request(site_url: str) -> urllib.request.Request:
     if login:
         encoded = base64.b64encode(unquote_to_bytes(login if ":" in login else f"{login}:"))
         request.add_unredirected_header("Authorization", f"Basic {encoded.decode()}")
-    return request
+    with urllib.request.urlopen(request, timeout=30) as answer:
+        content: bytes = answer.read(LARGEST_RECORD + 1)
+    return content
 
 
 def fetch_catalogue(location: str) -> Catalogue:
     """Of a folder or a URL; empty where nothing is published yet. OSError when it cannot be asked."""
+    # Every build loads this module, and few ask a server.
+    from http.client import HTTPException, InvalidURL
+    from urllib.error import HTTPError
+
     if not re.match(r"https?://", location, re.IGNORECASE):
         return read_catalogue(Path(location))
     try:
-        with urllib.request.urlopen(_request(location), timeout=30) as answer:
-            content = answer.read(LARGEST_RECORD + 1)
-    except urllib.error.HTTPError as error:
+        content = _download(location)
+    except HTTPError as error:
         if error.code != 404:
             raise
         return Catalogue()

@@ -17,9 +17,9 @@ from builder.host import files
 from builder.host.documents import write_document
 from builder.host.python import offline, pip
 from builder.resources import tool_version
+from builder.stages.compiling import wants_distributed
 from builder.stages.context import Build, BuildStage
 from builder.stages.sdk import SDIST_BACKEND, download_from_pypi
-from builder.stages.watching import wants_distributed
 from builder.stages.wheel import built_wheel
 from builder.therock.sdk import install_rank
 from builder.wheels.bundle import Bundle, BundleFile, Manifest, write_bundle

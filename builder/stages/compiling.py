@@ -61,6 +61,11 @@ def users_variables(build: Build) -> dict[str, str]:
     return {name: inherited[name] for name in names} | build.recipe.env
 
 
+def wants_distributed(build: Build) -> bool:
+    switch = users_variables(build).get("USE_DISTRIBUTED", "ON")
+    return build.recipe.libuv is not False and environment.is_on(switch)
+
+
 def variable_inputs(build: Build) -> dict[str, str]:
     """Switches are shown in a stage's reason; any other value may be private."""
     return {

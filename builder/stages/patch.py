@@ -10,8 +10,6 @@ from builder.fixups.catalogue import Fixup, known_fixups
 from builder.fixups.edits import State
 from builder.host.process import Command
 from builder.sources import journal
-from builder.sources.preparing import prepare
-from builder.sources.recovery import recover
 from builder.sources.tree import SourceTree
 from builder.stages.context import Build, BuildStage
 from builder.therock.scripts import has_hipify
@@ -61,6 +59,9 @@ def prepare_sources(
     build: Build, project: str, activity: Activity, *, afresh: bool = False
 ) -> dict[str, str]:
     """Returns the hand edits. `afresh` hipifies every file, and not only those that changed."""
+    from builder.sources.preparing import prepare
+    from builder.sources.recovery import recover
+
     tree = build.tree(project).telling(activity.notice)
 
     def hipify(folder: Path) -> None:

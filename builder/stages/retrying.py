@@ -1,13 +1,18 @@
 """Tries a compile again when its failure is of a kind that another try can cure."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from builder.diagnose.explain import Finding, explain_text
 from builder.engine.activity import Activity
 from builder.errors import CommandError
 
+if TYPE_CHECKING:
+    from builder.diagnose.explain import Finding
 
-def _cause(error: CommandError) -> Finding | None:
+
+def _cause(error: CommandError) -> "Finding | None":
+    from builder.diagnose.explain import explain_text
+
     return next(iter(explain_text(error.output).findings), None)
 
 

@@ -1,16 +1,12 @@
 """Chooses what reads the output of a project's compile."""
 
 from builder.engine.activity import Activity, Watcher
-from builder.monitoring.configure import ConfigureWatcher, is_on
+from builder.monitoring.configure import ConfigureWatcher
 from builder.monitoring.time_left import TimeLeftWatcher
 from builder.monitoring.variables import VariableWatcher
 from builder.stages.build_folder import BuildFolder
-from builder.stages.compiling import users_variables
+from builder.stages.compiling import users_variables, wants_distributed
 from builder.stages.context import Build
-
-
-def wants_distributed(build: Build) -> bool:
-    return build.recipe.libuv is not False and is_on(users_variables(build).get("USE_DISTRIBUTED", "ON"))
 
 
 def _configure_watcher(build: Build, folder: BuildFolder, activity: Activity) -> Watcher:

@@ -21,7 +21,6 @@ from builder.stages.caching import cache_changes, with_cache
 from builder.stages.context import Build, BuildStage
 from builder.stages.old_setuptools import old_setuptools_changes
 from builder.stages.retrying import with_retries
-from builder.stages.watching import watchers
 from builder.therock.scripts import expected_build_flags
 from builder.wheels.archive import Wheel
 from builder.wheels.install import install_files
@@ -119,6 +118,8 @@ class BuildWheel(BuildStage):
         files.remove(self.layout.wheels(self.project))
 
     def _compile(self, activity: Activity, changes: Changes) -> None:
+        from builder.stages.watching import watchers
+
         # Only vision and audio have a neighbour, and only the tool's own Ninja is sure to draw on a pool.
         can_grow = self.project != "torch" and activity.jobs < self.build.jobs and _uses_own_ninja(self.build)
         with activity.growing_jobs() if can_grow else contextlib.nullcontext[Changes]({}) as pool:

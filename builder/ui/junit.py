@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from xml.etree import ElementTree
 
 from builder.diagnose.check import Check
 from builder.engine.events import Result
@@ -35,6 +34,8 @@ def check_writable(path: Path) -> None:
 
 
 def write_junit(path: Path, results: Sequence[Result], checks: Sequence[Check]) -> None:
+    from xml.etree import ElementTree
+
     suites: dict[str, list[tuple[str, str, str, float]]] = {
         "stages": [(result.stage, result.status, result.reason, result.seconds) for result in results],
         "checks": [(check.id, check.status, f"{check.detail} {check.fix}".strip(), 0) for check in checks],

@@ -3,16 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from builder.diagnose.explain import Explanation, explain_file
 from builder.engine.activity import describe_changes
 from builder.engine.events import Result
 from builder.engine.stage import with_requirements
-from builder.errors import CommandError, NotReadyError, RocmBuildError, SmokeError
+from builder.errors import NotReadyError
 from builder.host.process import quote
 from builder.nightly.movement import moves_since
 from builder.publishing.catalogue import Entry
 from builder.stages.pipeline import Pipeline, Summary
-from builder.ui.explanation import explanation_document, explanation_lines
 from builder.ui.job_report import report_build, report_moves
 from builder.ui.junit import write_junit
 from builder.ui.output import duration, error_document, output
@@ -58,23 +56,6 @@ def show_status(pipeline: Pipeline) -> None:
     output.answer({"ok": True, "up_to_date": finished, "stages": stages})
 
 
-def _explain(failed: Result) -> Explanation | None:
-    try:
-        return explain_file(failed.log) if failed.log else None
-    except (RocmBuildError, OSError):  # on a full disk there may be no log
-        return None
-
-
-def _diagnosis(failed: Result, explanation: Explanation | None) -> str:
-    """Empty where no child failed: the tool's own message has said it all."""
-    if explanation and (
-        isinstance(failed.error, CommandError)
-        or (isinstance(failed.error, SmokeError) and explanation.findings)
-    ):
-        return "\n".join(explanation_lines(explanation))
-    return ""
-
-
 def _facts(pipeline: Pipeline, summary: Summary) -> Iterator[str]:
     if summary.unchanged:
         yield "No commit, SDK version or recipe has changed since the last published bundle."
@@ -95,13 +76,11 @@ def show_summary(pipeline: Pipeline, summary: Summary, published: Entry | None =
     plan, tally = pipeline.plan, pipeline.build.cache_tally
     diagnoses, texts = {}, {}
     for failed in (result for result in summary.results if result.status == "failed"):
-        explanation = _explain(failed)
-        diagnoses[failed.stage] = explanation_document(explanation) if explanation else None
-        if text := _diagnosis(failed, explanation):
+        from builder.ui.failure import show_failure
+
+        diagnoses[failed.stage], text = show_failure(failed)
+        if text:
             texts[failed.stage] = text
-            output.say(f"\n{text}")
-        if explanation:
-            output.say(f"\nThe log of {failed.stage} is {failed.log}")
     facts = list(_facts(pipeline, summary))
     output.say("\n".join(["", *facts]))
     if summary.checks and not (plan.recipe.stand_in or plan.install_into):
