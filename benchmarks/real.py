@@ -72,7 +72,7 @@ def product_cases() -> dict[str, float]:
 
 
 def manual_rebuild() -> float:
-    """With nothing to compile in torch, so no case can take a person less time than this."""
+    """With nothing edited, so no case can take a person less time than this."""
     tree, venv, user_python = BUILD.tree, BUILD.tree / "venv", BUILD.folder / "user-venv/bin/python"
     [scripts] = outside(BUILD.workspace).glob("therock/*/external-builds/pytorch")
     sdk = root.call(venv / "bin/python", "-m", "rocm_sdk", "path", "--bin")

@@ -15,12 +15,15 @@ from builder.errors import RocmBuildError
 from builder.host import gpus, machine
 from builder.host.compiler_cache import LAUNCHER, choose_cache
 from builder.host.environment import find_for_build
-from builder.host.machine import GIB
+from builder.host.machine import GIB, MEMORY_PER_JOB
 from builder.host.process import WINDOWS, Command, changed_environment, find_program
 from builder.host.toolchain import own_ninja
 from builder.therock.revisions import find_revision
 
 KFD = Path("/dev/kfd")
+# In GiB. docs/doctor.md says how each follows from the real build.
+_LEAST_DISK, _AMPLE_DISK, _SYSTEM_MEMORY = 15, 45, 2
+_FEW_JOBS = 4
 _LONGEST_SOURCE_PATH = 52  # beyond it, CMake was seen to regenerate without end (pytorch#134956)
 
 
@@ -128,7 +131,8 @@ def workspace(plan: Plan) -> Finding:
 def disk(plan: Plan) -> Finding:
     free = machine.free_disk(plan.workspace) / GIB
     # A workspace that has begun already holds most of what it needs.
-    least, ample = (1, 15) if (plan.workspace / plan.tree_name / "venv").exists() else (15, 60)
+    has_begun = (plan.workspace / plan.tree_name / "venv").exists()
+    least, ample = (1, _LEAST_DISK) if has_begun else (_LEAST_DISK, _AMPLE_DISK)
     fix = "Free space (rocm-build clean, pip cache purge), or pass --workspace on another drive."
     if free < ample:
         return "fail" if free < least else "warn", f"{free:.0f} GiB free; allow about {ample}", fix
@@ -138,10 +142,11 @@ def disk(plan: Plan) -> Finding:
 def memory(plan: Plan) -> Finding:
     installed, swap = (count / GIB for count in machine.installed_memory())
     fix = "Enlarge the page file or swap, and pass --jobs 2."
-    if installed + swap < 3:
+    per_job = MEMORY_PER_JOB / GIB
+    if installed + swap < 2 * per_job:
         return "fail", f"{installed:.0f} GiB with swap is too little to link torch", fix
-    if installed < 12 or (plan.recipe.jobs or 0) * 2 > installed:
-        return "warn", f"{installed:.0f} GiB; each compiler can take 2", fix
+    if installed < _SYSTEM_MEMORY + (plan.recipe.jobs or _FEW_JOBS) * per_job:
+        return "warn", f"{installed:.0f} GiB; each compiler can take {per_job:g}", fix
     return "pass", f"{installed:.0f} GiB", ""
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from builder.host.process import WINDOWS
 
 GIB = 1 << 30
-_MEMORY_PER_JOB = 2 * GIB
+MEMORY_PER_JOB = 3 * GIB // 2
+"""The largest compiler of a real build, and a third more. docs/speed.md has the measurement."""
 
 
 def available_memory() -> int:
@@ -47,9 +48,9 @@ def group_of(path: Path) -> str:
 
 
 def default_jobs() -> int:
-    """One compiler per core, as far as memory allows: a HIP compile can take 2 GB."""
+    """One compiler per core, as far as memory allows."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(cores, available_memory() // _MEMORY_PER_JOB))
+    return max(1, min(cores, available_memory() // MEMORY_PER_JOB))
 
 
 def long_build() -> contextlib.AbstractContextManager[None]:

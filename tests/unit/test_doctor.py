@@ -68,14 +68,14 @@ def test_workspace(status, tmp_path):
     assert found == ["pass", "warn", "fail"]
 
 
-@pytest.mark.parametrize(("gibibytes", "expected"), [(100, "pass"), (30, "warn"), (5, "fail")])
+@pytest.mark.parametrize(("gibibytes", "expected"), [(45, "pass"), (30, "warn"), (5, "fail")])
 def test_disk(status, monkeypatch, gibibytes, expected):
     monkeypatch.setattr(machine, "free_disk", lambda path: gibibytes * GIB)
     assert status("disk") == expected
     assert status("disk", 'skip_checks = ["disk"]') == "not-run"
 
 
-@pytest.mark.parametrize(("gibibytes", "expected"), [(32, "pass"), (8, "warn"), (2, "fail")])
+@pytest.mark.parametrize(("gibibytes", "expected"), [(8, "pass"), (7, "warn"), (2, "fail")])
 def test_memory(status, monkeypatch, gibibytes, expected):
     monkeypatch.setattr(machine, "installed_memory", lambda: (gibibytes * GIB, 0))
     assert status("memory") == expected

@@ -24,8 +24,10 @@ def test_the_unit_tests_pass_under_windows_python(windows):
         CHECKOUT / "tests", HOME / "tests", ignore=shutil.ignore_patterns("__pycache__", "windows")
     )
     shutil.copytree(CHECKOUT / "docs", HOME / "docs", dirs_exist_ok=True)
+    # GitHub reads the workflows, and the Wine machine has no YAML reader.
+    linux_only = ["--ignore", "tests/unit/test_workflows.py"]
     out, _ = windows.run(
-        TOOL_PYTHON, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "tests/unit"
+        TOOL_PYTHON, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "tests/unit", *linux_only
     )
     assert " passed" in out
 

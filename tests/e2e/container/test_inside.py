@@ -105,7 +105,8 @@ def test_verify_judges_a_gpu_without_the_tools_dependencies(cli, machine, image)
     status = {check["id"]: check["status"] for check in answer.json["checks"]}
     assert answer.code == 5 and values(answer.json["command"], "--env") == ["ROCR_VISIBLE_DEVICES=0,1"]
     # This torch lists a device, and can do no sums.
-    wanted = {"hip-build": "pass", "native-bf16": "warn", "gpu-matmul": "fail", "gpu-tested": "fail"}
+    wanted = {"hip-build": "pass", "native-bf16": "warn", "cpu-matmul": "fail", "gpu-tested": "fail"}
+    assert status["gpu-matmul"] == "not-run"
     assert wanted.items() <= status.items()
 
 
