@@ -15,7 +15,7 @@ from builder.stages.context import BuildStage
 from builder.therock.sdk import DEVEL
 from builder.wheels.archive import Wheel, name_and_version
 from builder.wheels.bundle import Bundle
-from builder.wheels.install import install_commands, install_files, install_requirements
+from builder.wheels.install import install_commands, install_files, install_requirements, ordered_packages
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Install(BuildStage):
             install_requirements(
                 venv.python, [folder / "<dependencies>"], ["<the wheels' requirements>"], changes
             ),
-            install_files(venv.python, [folder / f"<{name}>" for name in names], changes),
+            *(install_files(venv.python, [folder / f"<{name}>"], changes) for name in names),
         ]
 
     @property
@@ -109,7 +109,8 @@ class Install(BuildStage):
             activity.log("ROCm and the dependencies are the same, so only the new wheels are installed.")
             files.remove(self._note)
             self._remove_additions(before, changed)
-            commands = [install_files(venv.python, changed, changes)]
+            in_order = (path for step in ordered_packages(bundle) for path in step if path in changed)
+            commands = [install_files(venv.python, [path], changes) for path in in_order]
         else:
             files.remove(venv.root)
             commands = [venv.creation(changes), *install_commands(bundle, venv.python, changes)]

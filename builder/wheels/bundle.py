@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from packaging.requirements import Requirement
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from builder.config.lock import ROCM, Pin
 from builder.config.schema import Model
 from builder.diagnose.check import Check
-from builder.errors import UsageError
+from builder.errors import DamagedFileError, UsageError
 from builder.host import files, text
 from builder.host.documents import LARGEST_BY_HAND, read_limited, read_stored, write_document
 from builder.wheels.archive import name_and_version
@@ -75,20 +75,6 @@ class Manifest(Model):
     tests: tuple[Check, ...] | None = None
     """None until the smoke stage has run."""
 
-    @field_validator("pins")
-    @classmethod
-    def _check_pins(cls, pins: dict[str, Pin]) -> dict[str, Pin]:
-        if missing := sorted({"torch", ROCM} - pins.keys()):
-            raise ValueError(f"{missing[0]} is missing")
-        return pins
-
-    @field_validator("files")
-    @classmethod
-    def _check_files(cls, listed: tuple[BundleFile, ...]) -> tuple[BundleFile, ...]:
-        if not listed or listed[0].role != "built":
-            raise ValueError("the list does not start with a built wheel")
-        return listed
-
     @property
     def name(self) -> str:
         """Of the bundle's folder."""
@@ -117,6 +103,12 @@ class Bundle:
                 else "Give the folder that the build named."
             )
             raise UsageError(f"{folder} is not a bundle: it has no {MANIFEST}.", hint)
+        if missing := sorted({"torch", ROCM} - manifest.pins.keys()):
+            raise DamagedFileError(f"{folder / MANIFEST} is damaged: pins: {missing[0]} is missing.", _HINT)
+        if not manifest.files or manifest.files[0].role != "built":
+            raise DamagedFileError(
+                f"{folder / MANIFEST} is damaged: files: the first is no built wheel.", _HINT
+            )
         return cls(folder, manifest)
 
     def paths(self, *roles: str) -> list[Path]:

@@ -1,4 +1,4 @@
-"""The pip commands that install a bundle, offline."""
+"""The pip commands that install a bundle, offline and in order."""
 
 import itertools
 from collections.abc import Sequence
@@ -52,6 +52,7 @@ def dependency_command(bundle: Bundle, python: Path, changes: Changes) -> Comman
 
 
 def install_commands(bundle: Bundle, python: Path, changes: Changes, *, devel: bool = True) -> list[Command]:
-    packages = [path for group in ordered_packages(bundle, devel=devel) for path in group]
+    """One run for each step, because pip chooses its own order within a run."""
+    steps = [install_files(python, group, changes) for group in ordered_packages(bundle, devel=devel)]
     first = dependency_command(bundle, python, changes)
-    return [*([first] if first else []), install_files(python, packages, changes)]
+    return [*([first] if first else []), *steps]

@@ -62,12 +62,13 @@ def test_after_an_edit_one_pip_run_installs_the_new_wheel_and_strays_go(workspac
     assert not any(stray.exists() for stray in strays)
 
 
-def test_a_test_venv_that_was_altered_is_made_anew_in_two_pip_runs(workspace):
+def test_a_test_venv_that_was_altered_is_made_anew(workspace):
     site = Path(workspace.evaluate("__import__('rocm_sdk').SITE"))
     replace_in(site / "_rocm_sdk_core" / "stand-in.txt", "Not", "not")
     edit(workspace)
     runs = pip_runs(workspace.rehearse())
-    assert ["--no-compile" in line for line in runs] == [True, True]
+    assert any("rocm_sdk_core" in line for line in runs)
+    assert all("--no-compile" in line for line in runs)
     assert (site / "_rocm_sdk_core" / "stand-in.txt").read_text() == "Not ROCm.\n"
 
 

@@ -1,9 +1,9 @@
 """A stage takes over the jobs of a neighbour that has ended, with the real Ninja."""
 
 import io
-import subprocess
 import sys
 import time
+from pathlib import Path
 
 from builder.engine.activity import Activity, Stop
 from builder.engine.runner import Runner
@@ -26,7 +26,7 @@ pathlib.Path(name).write_text(str(pathlib.Path(awaited).exists()))
 
 def ninja_project(folder, edges):
     (folder / "step.py").write_text(STEP)
-    python = subprocess.list2cmdline([sys.executable]).replace("$", "$$")
+    python = Path(sys.executable).name
     (folder / "build.ninja").write_text(f"rule step\n  command = {python} step.py $out $args\n{edges}")
 
 
@@ -43,7 +43,7 @@ def ran_side_by_side(folder):
 
 def run_ninja(activity, folder):
     with activity.growing_jobs() as pool:
-        activity.execute(Command([own_ninja()], folder, pool))
+        activity.execute(Command([own_ninja()], folder, {**pool, "PATH": str(Path(sys.executable).parent)}))
 
 
 def activity_with(jobs):

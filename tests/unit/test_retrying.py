@@ -47,6 +47,7 @@ def test_only_what_a_retry_can_cure_is_retried(message, failures, jobs_tried, pa
     assert sum(isinstance(event, Notice) for event in events) == len(tried) - 1
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="under Wine, the failed download step exits with 0")
 def test_a_download_in_the_middle_of_a_compile_is_tried_again(tmp_path):
     """torch fetches aotriton with CMake's ExternalProject, as this project does."""
     archive, requests = io.BytesIO(), []

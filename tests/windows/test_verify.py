@@ -23,7 +23,9 @@ cuda = N(is_available=lambda: True, device_count=lambda: 1, get_device_propertie
 def tensor(values):
     raise RuntimeError("miopenStatusInternalError")
 ''')
-    request = Request(pathlib.Path(sys.executable), {"PYTHONPATH": folder}, ["gpu-batch-norm"], companions=())
+    # Wine names the profile after the Linux user, and the tests run in the Chinese one.
+    changes = {"PYTHONPATH": folder, "USERPROFILE": str(pathlib.Path.cwd())}
+    request = Request(pathlib.Path(sys.executable), changes, ["gpu-batch-norm"], companions=())
     print(*(check.fix for check in verify(request).checks if check.status == "fail"))
 """
 
