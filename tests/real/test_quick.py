@@ -71,7 +71,8 @@ def test_torch_is_configured_for_the_target_and_without_its_cpp_tests(build, sto
     cache = outside(build.tree / "torch/build/CMakeCache.txt").read_text()
     assert "USE_ROCM:BOOL=ON" in cache
     assert "BUILD_TEST:BOOL=False" in cache
-    assert "--offload-arch=gfx1150" in outside(build.tree / "torch/build/build.ninja").read_text()
+    script = next(outside(build.tree / "torch/build").rglob("torch_hip_*.hip.o.cmake"))
+    assert "--offload-arch=gfx1150" in script.read_text()
 
 
 def test_a_resume_goes_on_and_repeats_no_object(build, stopped):
