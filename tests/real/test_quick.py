@@ -76,10 +76,10 @@ def test_torch_is_configured_for_the_target_and_without_its_cpp_tests(build, sto
 
 
 def test_a_resume_goes_on_and_repeats_no_object(build, stopped):
-    before = build.compiled()
+    before, cut_off = build.compiled(), build.cut_off()
     assert {entry.compiler for entry in before} == {"clang++", "hipcc"}
     resumed = build.command("resume", "--workspace", build.workspace, "--time-limit", "60s", expect=75)
     times_compiled = Counter(entry.output for entry in build.compiled())
     assert resumed.ran == set()
     assert len(times_compiled) > len(before)
-    assert max(times_compiled.values()) == 1
+    assert {output for output, count in times_compiled.items() if count > 1} <= cut_off

@@ -2,6 +2,7 @@
 
 import json
 import os
+import posixpath
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from builder.monitoring.ninja_files import read_timings
 from tests.e2e.driver import Run
 from tests.real import root
 from tests.real.root import INSIDE, TIER, outside
@@ -106,3 +108,11 @@ class RealBuild:
         objects = [Compiled(*map(float, row[:4]), *row[4:]) for row in rows]
         builds = tuple(f"{self.tree / project}/build/" for project in ("torch", "vision", "audio"))
         return [o for o in objects if o.output.startswith(builds) and "/cmTC_" not in o.output]
+
+    def cut_off(self):
+        """Objects whose compiler ended in the last moment before a stop, too late for Ninja to record them."""
+        folder = self.tree / "torch" / "build"
+        recorded = {posixpath.normpath(folder / output) for output in read_timings(outside(folder))}
+        unrecorded = {entry.output for entry in self.compiled()} - recorded
+        assert len(unrecorded) <= os.cpu_count()
+        return unrecorded
