@@ -32,15 +32,19 @@ def append(path, text: str) -> None:
 
 @contextlib.contextmanager
 def put_back_afterwards() -> Iterator[None]:
-    workspace, copy = outside(BUILD.workspace), outside(BUILD.folder / "w-before-the-benchmark")
+    """With the notes, because the objects depend on the precompiled headers there."""
+    folder, copy = outside(BUILD.folder), outside(TIER / "before-the-benchmark")
     commit = origins.git(origins.ORIGINS / "torch", "rev-parse", "HEAD")
-    subprocess.run(["cp", "--archive", "--no-target-directory", workspace, copy], check=True)
+    subprocess.run(["cp", "--archive", "--no-target-directory", folder, copy], check=True)
     try:
         yield
     finally:
         origins.git(origins.ORIGINS / "torch", "reset", "--hard", commit)
-        shutil.rmtree(workspace)
-        copy.rename(workspace)
+        shutil.rmtree(folder)
+        copy.rename(folder)
+        # Git would otherwise read every copied file again, in each later run.
+        for project in ("torch", "vision", "audio"):
+            origins.git(BUILD.tree / project, "status")
 
 
 def timed(case: str, *options: str, code: int = 0) -> float:

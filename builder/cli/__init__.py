@@ -1,6 +1,7 @@
 """The command line: parse, call, print. Commands import their work lazily, so --help stays quick."""
 
 import gc
+import os
 import sys
 from collections.abc import Sequence
 
@@ -29,7 +30,6 @@ def _with_default_command(arguments: list[str]) -> list[str]:
 
 
 def _log_traceback(error: BaseException) -> str:
-    import os
     import tempfile
     import traceback
 
@@ -63,14 +63,14 @@ def _report(cause: BaseException) -> RocmBuildError:
 
 def run(arguments: Sequence[str]) -> int:
     """Runs one command line and returns its exit code."""
-    from builder.cli.app import app
+    from builder.cli.app import app_for
 
     words = _with_default_command(list(arguments))
     # A guess, for a command line that cannot be parsed. The option itself corrects it.
     ours = words[: words.index("--")] if "--" in words else words
     output.as_json, output.has_answered = "--json" in ours, False
     try:
-        app(words, prog_name="rocm-build", windows_expand_args=False)
+        app_for(words[0])(words, prog_name="rocm-build", windows_expand_args=False)
     except SystemExit as ending:
         if not ending.code:
             return 0
@@ -88,6 +88,8 @@ def main() -> None:
     # Most objects come from imports and live to the end, so looking for garbage among them, often
     # at the start and once more at exit, only takes time.
     gc.set_threshold(100_000)
+    # pydantic would search every installed package for plugins, and the tool uses none.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     survive_closed_pipes()
     survive_any_code_page()
     exit_code = run(sys.argv[1:])

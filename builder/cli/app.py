@@ -1,5 +1,6 @@
 """The list of commands."""
 
+import copy
 from typing import Annotated, Any
 
 import typer
@@ -77,3 +78,13 @@ for _command in (
 ):
     app.command()(_command)
 app.add_typer(ci.app, name="ci")
+
+
+def app_for(command: str) -> typer.Typer:
+    """The app with only this command, if it has one, because Typer prepares all that it holds on each run."""
+    named = [info for info in app.registered_commands if info.callback and info.callback.__name__ == command]
+    if not named:
+        return app
+    narrow = copy.copy(app)
+    narrow.registered_commands, narrow.registered_groups = named, []
+    return narrow
