@@ -24,7 +24,6 @@ from builder.ui.plain import PlainView
 from builder.ui.summary import describe_plan, show_dry_run, show_summary
 from builder.ui.views import watching
 from builder.wheels.bundle import Bundle
-from builder.wheels.deployment import deploy, is_deployed
 
 
 def _checked_pipeline(plan: Plan) -> Pipeline:
@@ -66,6 +65,8 @@ def run_occupied(
         with watching([stage.name for stage in pipeline.stages], verbose) as listeners:
             summary = pipeline.run(options, [*listeners, *extra_listeners], forced)
     if (python := pipeline.plan.install_into) and summary.bundle and summary.checks:
+        from builder.wheels.deployment import is_deployed
+
         try:
             if not is_deployed(bundle := Bundle.open(summary.bundle), python):
                 run_install(bundle, python, pipeline.plan.log_dir, devel=True, verbose=verbose)
@@ -80,6 +81,7 @@ def run_install(bundle: Bundle, python: Interpreter, log_dir: Path, *, devel: bo
     from builder.diagnose.explain import explain_text
     from builder.ui.explanation import explanation_lines
     from builder.verify.after_install import settings_to_make
+    from builder.wheels.deployment import deploy
 
     log = log_dir / "install.log"
     log_dir.mkdir(parents=True, exist_ok=True)

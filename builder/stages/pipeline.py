@@ -10,14 +10,12 @@ from builder.config.plan import Plan, resolve_plan
 from builder.diagnose.check import Check
 from builder.diagnose.doctor import check_names
 from builder.engine.events import Listener, Notice, Result
-from builder.engine.runner import Runner
 from builder.engine.signals import stop_on_signals
 from builder.engine.stage import Stage, preview, with_dependents
 from builder.engine.workspace import occupied_since
 from builder.errors import RocmBuildError, UsageError, did_you_mean
 from builder.fixups.catalogue import find_fixup
 from builder.host.machine import long_build, nearest_existing
-from builder.sources.shelf import discard_edits
 from builder.stages import last_build
 from builder.stages.bundle import MakeBundle, bundle_folder
 from builder.stages.canary import Canary
@@ -32,7 +30,6 @@ from builder.stages.sdk import Sdk
 from builder.stages.smoke import SMOKE_CHECKS, Smoke
 from builder.stages.therock import TheRock
 from builder.stages.wheel import BuildWheel
-from builder.wheels.deployment import check_destination, refuse_stand_in
 
 
 @dataclass(frozen=True)
@@ -92,6 +89,8 @@ class Pipeline:
                 f"{did_you_mean(name, SMOKE_CHECKS)}Checks: {', '.join(SMOKE_CHECKS)}.",
             )
         if plan.install_into:
+            from builder.wheels.deployment import check_destination, refuse_stand_in
+
             check_destination(plan.install_into, plan.python.series, plan.python.platform)
             if plan.recipe.stand_in:
                 refuse_stand_in(plan.allow_stand_in)
@@ -136,6 +135,8 @@ class Pipeline:
         self, options: Options, listeners: Sequence[Listener], also_forced: Collection[str] = ()
     ) -> Summary:
         """The caller occupies the workspace."""
+        from builder.engine.runner import Runner
+
         build = self.build
         remember = last_build.remembering(options, self.plan)
         with long_build(), stop_on_signals(self.plan.time_limit) as stop:
@@ -170,6 +171,8 @@ class Pipeline:
         )
 
     def _discard_edits(self, listeners: Sequence[Listener]) -> None:
+        from builder.sources.shelf import discard_edits
+
         def notice(message: str) -> None:
             for listener in listeners:
                 listener(Notice("preflight", message))

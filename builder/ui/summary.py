@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from builder.engine.activity import describe_changes
 from builder.engine.events import Result
 from builder.engine.stage import with_requirements
 from builder.errors import NotReadyError
 from builder.host.process import quote
-from builder.nightly.movement import moves_since
-from builder.publishing.catalogue import Entry
 from builder.stages.pipeline import Pipeline, Summary
-from builder.ui.job_report import report_build, report_moves
 from builder.ui.junit import write_junit
 from builder.ui.output import duration, error_document, output
 from builder.ui.plain import result_line
+
+if TYPE_CHECKING:
+    from builder.publishing.catalogue import Entry
 
 STAND_IN_WARNING = "These wheels are stand-ins made from miniature sources. They are not PyTorch."
 
@@ -72,7 +73,10 @@ def _facts(pipeline: Pipeline, summary: Summary) -> Iterator[str]:
         yield STAND_IN_WARNING
 
 
-def show_summary(pipeline: Pipeline, summary: Summary, published: Entry | None = None) -> None:
+def show_summary(pipeline: Pipeline, summary: Summary, published: "Entry | None" = None) -> None:
+    from builder.nightly.movement import moves_since
+    from builder.ui.job_report import report_build, report_moves
+
     plan, tally = pipeline.plan, pipeline.build.cache_tally
     diagnoses, texts = {}, {}
     for failed in (result for result in summary.results if result.status == "failed"):
