@@ -63,7 +63,9 @@ def python(build, finished):
 
 
 def inspection(build, finished, package, target):
-    [wheel] = [outside(path) for path in finished.report["wheels"] if f"/{package}-" in path]
+    [wheel] = [
+        outside(path) for path in finished.report["wheels"] if outside(path).name.startswith(f"{package}-")
+    ]
     folder = outside(build.tree / "torch" / "build")
     expected = Expectation((target,), wheel.name.split("-")[2], "linux-x86_64", ROCM_VERSION, False, folder)
     return {check.id: check for check in inspect_wheels([wheel], [], expected)}
